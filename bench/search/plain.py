@@ -59,7 +59,8 @@ def fill(url: str, size: int, questions: Batch) -> None:
     _copy(url, "questions", [questions])
     _copy(url, "passages (id, text, embedding)", corpus.passages(size))
     sql(url, "CREATE INDEX ON passages USING gin (words)")
-    sql(url, "CREATE INDEX ON passages USING hnsw (embedding halfvec_ip_ops)")
+    # With pgvector's default of 64, no `ef_search` reaches the recall among a million.
+    sql(url, "CREATE INDEX ON passages USING hnsw (embedding halfvec_ip_ops) WITH (ef_construction = 200)")
     sql(url, "VACUUM ANALYZE")
 
 

@@ -17,13 +17,15 @@ KILLS = int(os.environ.get("KILLS", 5))
 WRITERS, DOCUMENTS_EACH = 4, 3
 # Each is 0 when what is derived from the passages agrees with them.
 DISAGREEMENTS = """SELECT
-    (SELECT count(*) FROM (SELECT shelf, term, count(*) AS passages FROM llmgw_postings GROUP BY 1, 2) counted
-     FULL JOIN llmgw_terms USING (shelf, term) WHERE counted.passages IS DISTINCT FROM llmgw_terms.passages),
-    (SELECT count(*) FROM llmgw_postings) - (SELECT coalesce(sum(length(terms) / 9), 0) FROM llmgw_passages),
-    (SELECT count(*) FROM llmgw_postings WHERE passage NOT IN (SELECT id FROM llmgw_passages)),
+    (SELECT coalesce(sum(postings - dead_postings), 0) FROM llmgw_segments)
+     - (SELECT coalesce(sum(length(terms) / 9), 0) FROM llmgw_passages),
+    (SELECT count(*) FROM llmgw_segments FULL JOIN
+         (SELECT segment AS id, sum(length(postings)) / 8 AS paged FROM llmgw_postings GROUP BY 1) p USING (id)
+     WHERE postings IS DISTINCT FROM paged),
+    (SELECT count(*) FROM llmgw_segments, llmgw_passages p WHERE p.id = ANY(dead)),
     (SELECT count(*) FROM llmgw_vectors) - (SELECT count(*) FROM llmgw_passages),
     (SELECT sum(total_length) FROM llmgw_shelves)
-     - (SELECT coalesce(sum(length), 0) FROM (SELECT DISTINCT passage, length FROM llmgw_postings) lengths)"""
+     - (SELECT coalesce(sum(get_byte(terms, 0) + 256 * get_byte(terms, 1)), 0) FROM llmgw_passages)"""
 
 
 def texts(name, version):

@@ -9,7 +9,7 @@ import pytest
 
 from harness import Reply, wait_for
 from harness.identity import Authority
-from harness.kb import PROGRAM, Kb, inputs, write_files
+from harness.kb import PROGRAM, Kb, inputs, route, write_files
 from harness.postgres import Postgres, sql
 from harness.synthetic import Clusters, recall
 
@@ -120,27 +120,63 @@ def test_tls_is_used_and_verified_as_sslmode_says(start, postgres, tmp_path):
     assert "does not exist" in refusal(postgres.url("missing"))
 
 
-def test_both_stores_give_the_same_scores(start, postgres, folder):
-    generator = random.Random(5)
-    words = [f"word{chr(97 + n % 26)}{n}" for n in range(300)] + ["年假", "izin", "ERR-4012"]
+WORDS = [f"word{chr(97 + n % 26)}{n}" for n in range(300)] + ["年假", "izin", "ERR-4012"]
+# The tables of postings before segments. Their rows are not needed, as the passages keep their terms.
+BACK_TO_SCHEMA_1 = """DROP TABLE llmgw_segments, llmgw_postings;
+    CREATE TABLE llmgw_postings (term bigint); CREATE TABLE llmgw_terms (term bigint);
+    DELETE FROM llmgw_migrations WHERE version > 1"""
 
-    def text(length):
-        return " ".join(generator.choices(words, [1 / (1 + n % 100) for n in range(len(words))], k=length))
 
-    stores = start("embedded", None), start("postgres", postgres.new_database())
-    for _ in range(2):
-        write_files(
-            folder, {f"{n}.txt": text(generator.randint(5, 40)) for n in generator.sample(range(90), 70)}
-        )
+def text(generator, length):
+    return " ".join(generator.choices(WORDS, [1 / (1 + n % 100) for n in range(len(WORDS))], k=length))
+
+
+def write_and_delete(stores, generator, count):
+    for _ in range(count):
+        name = f"{generator.randrange(45)}"
+        sections = [
+            {"text": text(generator, generator.randint(5, 40))} for _ in range(generator.randrange(4))
+        ]
+        body = {"sections": sections, "metadata": {"odd": int(name) % 2}}
         for kb in stores:
-            kb("ingest", "docs", folder)
-    for _ in range(15):
-        question = ["search", "docs", text(4), "--earlier", text(3), "-k", 100]
+            answer = kb.http(
+                "PUT" if sections else "DELETE", route("acme/docs", f"/document?name={name}"), body
+            )
+            assert answer.status_code in (200, 201, 204) or (answer.status_code == 404 and not sections)
+
+
+def assert_same_scores(stores, generator):
+    for how in ([], ["--filter", '{"odd": 1}']) * 3:
+        question = ["search", "docs", text(generator, 4), "--earlier", text(generator, 3), "-k", 100, *how]
         here, there = ({(it["document"], it["ord"]): it for it in kb(*question)} for kb in stores)
-        assert here.keys() == there.keys()
+        assert here.keys() == there.keys() != set()
         for place, hit in here.items():
             assert there[place]["text_score"] == pytest.approx(hit["text_score"], rel=1e-5)
             assert there[place]["score"] == pytest.approx(hit["score"], abs=0.1)
+
+
+def test_both_stores_give_the_same_scores_as_segments_merge_and_wear(start, postgres):
+    generator, database = random.Random(5), postgres.new_database()
+    stores = start("embedded", None), start("postgres", database)
+    dead = []
+    for _ in range(5):
+        write_and_delete(stores, generator, 60)
+        assert_same_scores(stores, generator)
+        dead.append(int(sql(database, "SELECT sum(dead_postings) FROM llmgw_segments")))
+    assert any(dead)
+    assert int(sql(database, "SELECT count(*) FROM llmgw_segments")) < 15
+
+
+def test_a_database_of_the_first_schema_is_searched_whole_after_its_migration(start, postgres):
+    generator, database = random.Random(6), postgres.new_database()
+    stores = start("embedded", None), start("postgres", database)
+    write_and_delete(stores, generator, 80)
+    stores[1].stop()
+    sql(database, BACK_TO_SCHEMA_1)
+    stores[1].start()
+    assert_same_scores(stores, generator)
+    write_and_delete(stores, generator, 30)
+    assert_same_scores(stores, generator)
 
 
 def test_recall_holds_in_an_index_at_4096_dimensions_and_under_a_filter(start, postgres, server, tmp_path):

@@ -1,14 +1,15 @@
-//! Finds the candidates of a search. SQL makes a short list; the scores on it are then exact.
+//! Finds the candidates of a search. Postings and an index make a short list; the scores on it are exact.
 
 use super::{
     facets::predicate,
     sql::rows,
     upkeep::{MAX_INDEXED_DIMENSIONS, indexed},
+    words::Words,
 };
 use crate::{
     catalog::Shelf,
     error::Result,
-    search::{Bm25, Term, Terms},
+    search::{Bm25, Terms},
     store::{
         Candidate, Lookup, Probe,
         pick::{self, Scores, Slot},
@@ -16,13 +17,9 @@ use crate::{
 };
 use deadpool_postgres::Transaction;
 use futures_util::future::try_join_all;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use tokio_postgres::Row;
 
-/// These bound the work of a search in a large collection: the short list comes from the strongest postings
-/// of the weightiest terms.
-const POSTINGS_A_TERM: usize = 2000;
-const LEADING_TERMS: usize = 64;
 /// How many times longer an approximate list is than what is picked from it, and then if copies filled it.
 const MARGINS: [usize; 2] = [2, 10];
 
@@ -30,6 +27,10 @@ const MARGINS: [usize; 2] = [2, 10];
 pub const SETTINGS: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
     SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL statement_timeout = '30s';
     SET LOCAL hnsw.ef_search = 200; SET LOCAL hnsw.iterative_scan = relaxed_order";
+
+/// Whether a row's document passes the filter in `$2`, in the collection in `$3`.
+const PASSES: &str = "document = ANY(ARRAY(SELECT id FROM llmgw_documents
+                                           WHERE collection = $3 AND facets @@ (SELECT $2::text::jsonpath)))";
 
 struct Stocked {
     collection: String,
@@ -66,40 +67,43 @@ pub async fn run(db: &Transaction<'_>, lookup: &Lookup) -> Result<Option<Vec<Can
         return Ok(None);
     }
 
-    let sql = "SELECT wanted.term, (SELECT coalesce(sum(passages), 0)::bigint FROM llmgw_terms t
-                                    WHERE t.shelf = ANY($1) AND t.term = wanted.term)
-               FROM unnest($2::bigint[]) wanted(term)";
-    let numbers: Vec<_> = shelves.iter().map(|shelf| shelf.number).collect();
-    let terms: Vec<_> =
-        lookup.probes.iter().flat_map(|it| &it.terms).map(|it| it.term.cast_signed()).collect();
-    let counted = rows(db, sql, &[&numbers, &terms]).await?;
-    let holding: HashMap<i64, i64> = counted.iter().map(|row| (row.get(0), row.get(1))).collect();
+    let filter = lookup.filter.as_ref().map(predicate);
+    let filled = || shelves.iter().enumerate().filter(|(_, shelf)| shelf.passages > 0);
+    let words =
+        try_join_all(filled().map(|(_, shelf)| read_words(db, shelf, lookup, filter.as_deref()))).await?;
     let total = |of: fn(&Stocked) -> i64| shelves.iter().map(of).sum::<i64>() as u64;
     let bm25 = Bm25::new(total(|it| it.passages), total(|it| it.total_length));
-    let holding = |term: Term| holding[&term.cast_signed()] as usize;
+    let holding = |term| words.iter().map(|it| it.holding(term)).sum();
     let weights = lookup.probes.iter().map(|probe| bm25.weights(&probe.terms, holding)).collect();
 
-    let search = Search { db, lookup, filter: lookup.filter.as_ref().map(predicate), bm25, weights };
-    let filled = shelves.iter().enumerate().filter(|(_, shelf)| shelf.passages > 0);
-    let found = try_join_all(filled.map(|(at, shelf)| search.shelf(at, shelf, &holding))).await?;
-    Ok(Some(found.into_iter().flatten().collect()))
+    let search = Search { db, lookup, filter, bm25, weights };
+    let found = filled().zip(&words).map(|((at, shelf), words)| search.shelf(at, shelf, words));
+    Ok(Some(try_join_all(found).await?.into_iter().flatten().collect()))
+}
+
+async fn read_words(
+    db: &Transaction<'_>,
+    shelf: &Stocked,
+    lookup: &Lookup,
+    filter: Option<&str>,
+) -> Result<Words> {
+    let mut allowed = None;
+    if let Some(filter) = filter {
+        let sql = format!("SELECT ARRAY(SELECT id FROM llmgw_passages WHERE shelf + 0 = $1 AND {PASSES})");
+        let found = rows(db, &sql, &[&shelf.number, &filter, &shelf.collection]).await?;
+        allowed = Some(found[0].get::<_, Vec<i64>>(0).into_iter().collect());
+    }
+    Words::read(db, shelf.number, shelf.passages, &lookup.probes, allowed.as_ref()).await
 }
 
 impl Search<'_> {
-    async fn shelf(
-        &self,
-        at: usize,
-        shelf: &Stocked,
-        holding: &(impl Fn(Term) -> usize + Sync),
-    ) -> Result<Vec<Candidate>> {
+    async fn shelf(&self, at: usize, shelf: &Stocked, words: &Words) -> Result<Vec<Candidate>> {
         let vectors: Vec<&[f32]> =
             self.lookup.probes.iter().map(|it| &it.vectors[&self.lookup.shelves[at].model][..]).collect();
         let mut listed = Vec::new();
         for ((probe, weights), vector) in self.lookup.probes.iter().zip(&self.weights).zip(&vectors) {
-            let lists = tokio::try_join!(
-                self.by_words(shelf, probe, weights, holding),
-                self.by_vector(shelf, vector)
-            )?;
+            let lists =
+                tokio::try_join!(self.by_vector(shelf, vector), self.by_words(words, probe, weights))?;
             listed.extend(lists.0.into_iter().chain(lists.1));
         }
 
@@ -132,48 +136,11 @@ impl Search<'_> {
         Ok(pick::candidates(at, &slots, &scores, self.lookup.depth))
     }
 
-    async fn by_words(
-        &self,
-        shelf: &Stocked,
-        probe: &Probe,
-        weights: &[f32],
-        holding: &impl Fn(Term) -> usize,
-    ) -> Result<Vec<i64>> {
-        let mut leading: Vec<_> =
-            probe.terms.iter().map(|it| it.term).zip(weights).filter(|it| holding(it.0) > 0).collect();
-        leading.sort_by(|a, b| b.1.total_cmp(a.1));
-        leading.truncate(LEADING_TERMS);
-        let (terms, weights): (Vec<i64>, Vec<f32>) =
-            leading.iter().map(|&(term, &weight)| (term.cast_signed(), weight)).unzip();
-        // A list that has to be cut anyway is cut shorter the less its term counts.
-        let most = |&(term, weight): &(Term, &f32)| match holding(term) {
-            whole @ ..=POSTINGS_A_TERM => whole as i64,
-            _ => (POSTINGS_A_TERM as f32 * (3.0 * weight / weights[0]).clamp(0.05, 1.0)) as i64,
-        };
-        let most: Vec<i64> = leading.iter().map(most).collect();
-        // The filter comes before the limit, so that it cannot empty the list.
-        let passes = match self.filter {
-            Some(_) => {
-                "(SELECT d.facets @@ (SELECT $8::text::jsonpath) FROM llmgw_passages x
-                         JOIN llmgw_documents d ON d.id = x.document WHERE x.id = p.passage)"
-            }
-            None => "$8::text IS NULL",
-        };
-        let sql = format!(
-            "SELECT passage, (SELECT fingerprint FROM llmgw_vectors v WHERE v.passage = best.passage)
-             FROM (SELECT passage, sum(it.weight * count / (count + $4::real + $5::real * length)) AS score
-                   FROM unnest($2::bigint[], $3::real[], $6::bigint[]) it(term, weight, most),
-                   LATERAL (SELECT passage, count, length FROM llmgw_postings p
-                            WHERE shelf = $1 AND term = it.term AND {passes}
-                            ORDER BY count DESC, length LIMIT it.most) strongest
-                   GROUP BY passage ORDER BY score DESC, passage LIMIT $7) best
-             ORDER BY score DESC, passage"
-        );
-        let (fixed, per_term) = self.bm25.damping();
-        let (sql, terms, weights, most, filter) = (&sql, &terms, &weights, &most, &self.filter);
+    async fn by_words(&self, words: &Words, probe: &Probe, weights: &[f32]) -> Result<Vec<i64>> {
+        let sql = "SELECT it.id, (SELECT fingerprint FROM llmgw_vectors WHERE passage = it.id)
+                   FROM unnest($1::bigint[]) WITH ORDINALITY it(id, place) ORDER BY place";
         self.without_copies(|limit| async move {
-            rows(self.db, sql, &[&shelf.number, terms, weights, &fixed, &per_term, most, &limit, filter])
-                .await
+            rows(self.db, sql, &[&words.best(&self.bm25, probe, weights, limit as usize)]).await
         })
         .await
     }
@@ -212,19 +179,18 @@ impl Search<'_> {
             return self.without_copies(nearest).await;
         }
         let passes = match self.filter {
-            Some(_) => "document = ANY(ARRAY(SELECT id FROM llmgw_documents
-                                             WHERE collection = $5 AND facets @@ (SELECT $4::text::jsonpath)))",
-            None => "$4::text IS NULL AND $5::text IS NOT NULL",
+            Some(_) => PASSES,
+            None => "$2::text IS NULL AND $3::text IS NOT NULL",
         };
         let sql = format!(
             "SELECT passage FROM (
-                 SELECT DISTINCT ON (fingerprint) passage, embedding <#> (SELECT $2::real[]::vector) AS distance
+                 SELECT DISTINCT ON (fingerprint) passage, embedding <#> (SELECT $4::real[]::vector) AS distance
                  FROM llmgw_vectors WHERE shelf = $1 AND {passes} ORDER BY fingerprint, distance, passage) distinct_ones
-             ORDER BY distance, passage LIMIT $3"
+             ORDER BY distance, passage LIMIT $5"
         );
         let depth = self.lookup.depth as i64;
         let found =
-            rows(self.db, &sql, &[&shelf.number, &vector, &depth, &self.filter, &shelf.collection]).await?;
+            rows(self.db, &sql, &[&shelf.number, &self.filter, &shelf.collection, &vector, &depth]).await?;
         Ok(found.iter().map(|row| row.get(0)).collect())
     }
 }

@@ -5,9 +5,12 @@ mod catalog;
 mod connect;
 mod facets;
 mod lookup;
+mod postings;
 mod reads;
+mod segments;
 mod sql;
 mod upkeep;
+mod words;
 mod writes;
 
 pub use connect::Server;

@@ -1,6 +1,6 @@
 //! The schema's migrations, and the background work that one replica does for all: the HNSW indexes.
 
-use super::sql::rows;
+use super::{segments, sql::rows};
 use crate::error::{Error, Kind, Result};
 use deadpool_postgres::{Object, Pool};
 use std::{
@@ -13,11 +13,15 @@ use std::{
 };
 
 /// Each takes the schema up one version. Released ones never change.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("segments.sql")];
+/// The version that brought the present segments.
+const SEGMENTS_SINCE: i32 = 2;
 /// Passages times dimensions. A smaller shelf is searched exactly, which is quick enough and loses nothing.
 const MIN_INDEXED_VALUES: i64 = 8_000_000;
 /// The most that pgvector indexes. Longer vectors are found by this much of them, and then scored whole.
 pub const MAX_INDEXED_DIMENSIONS: usize = 4000;
+/// With pgvector's default of 64, a million clustered vectors have too few links between their clusters.
+const BUILD_BREADTH: u32 = 200;
 const PAUSE: Duration = Duration::from_secs(1);
 /// While a shelf gains more passages than this in every pause, its first index waits: building one at the
 /// end is several times quicker than adding to it.
@@ -40,6 +44,9 @@ pub async fn migrate(pool: &Pool) -> Result<()> {
     for (migration, version) in pending.iter().zip(version + 1..) {
         db.batch_execute(migration).await?;
         db.execute("INSERT INTO llmgw_migrations VALUES ($1)", &[&version]).await?;
+    }
+    if version < SEGMENTS_SINCE {
+        segments::make_all(&db).await?;
     }
     let sql = "SELECT extversion FROM pg_extension WHERE extname = 'vector' AND string_to_array(extversion, '.')::int[] < '{0,8}'";
     if let Some(old) = db.query_opt(sql, &[]).await? {
@@ -116,7 +123,7 @@ async fn build_due_indexes(db: &Object, before: &HashMap<i32, i64>) -> Result<Ha
         tracing::info!("building the index llmgw_hnsw_{number}");
         db.batch_execute(&format!(
             "CREATE INDEX CONCURRENTLY llmgw_hnsw_{number} ON llmgw_vectors
-             USING hnsw ({expression} halfvec_ip_ops) WHERE {condition}"
+             USING hnsw ({expression} halfvec_ip_ops) WITH (ef_construction = {BUILD_BREADTH}) WHERE {condition}"
         ))
         .await?;
         db.execute("UPDATE llmgw_shelves SET indexed = true WHERE number = $1", &[&number]).await?;

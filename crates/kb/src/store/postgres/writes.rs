@@ -2,6 +2,7 @@
 
 use super::{
     facets::facets,
+    segments,
     sql::{first, rows, run},
 };
 use crate::{
@@ -17,7 +18,7 @@ use std::collections::BTreeMap;
 /// Passages sent before the first answer is awaited.
 const PIPELINED: usize = 256;
 
-/// Writes to one collection take turns, across replicas too, since they all change its term counts.
+/// Writes to one collection take turns, across replicas too, since they all change its segments.
 pub async fn lock_collection(db: &Transaction<'_>, collection: &str) -> Result<()> {
     // The timeout frees the lock of a replica that froze.
     let sql = "SELECT set_config('idle_in_transaction_session_timeout', '60s', true),
@@ -65,7 +66,7 @@ pub async fn insert_passages(
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id)
                INSERT INTO llmgw_vectors SELECT id, $1, $9, $2, $10::real[]::vector FROM new RETURNING passage";
     let insert = db.prepare_cached(sql).await?;
-    let mut postings = Postings::default();
+    let mut inserted = Vec::new();
     for (batch, ord) in passages.chunks(PIPELINED).zip((0..).step_by(PIPELINED)) {
         let inserts = batch.iter().zip(ord..).map(
             async |(NewPassage { embedding: it, text_hash, terms }, ord): (_, i32)| {
@@ -91,11 +92,13 @@ pub async fn insert_passages(
             },
         );
         for (row, passage) in try_join_all(inserts.collect::<Vec<_>>()).await?.iter().zip(batch) {
-            postings.push(row.get(0), &passage.terms);
+            inserted.push((row.get(0), &passage.terms));
         }
     }
     let dimensions = passages.first().map_or(0, |passage| passage.embedding.vector.len() as i32);
-    postings.add(db, shelf, dimensions).await
+    inserted.sort_unstable_by_key(|&(id, _)| id);
+    segments::add(db, shelf, &inserted).await?;
+    count(db, shelf, 1, &inserted, dimensions).await
 }
 
 /// Returns whether it was there.
@@ -103,12 +106,16 @@ pub async fn delete_document(db: &Transaction<'_>, collection: &str, name: &str)
     let sql =
         "SELECT p.shelf, p.id, p.terms FROM llmgw_documents d JOIN llmgw_passages p ON p.document = d.id
                WHERE d.collection = $1 AND d.name = $2";
-    let mut shelves = BTreeMap::<i32, Postings>::new();
-    for row in rows(db, sql, &[&collection, &name]).await? {
-        shelves.entry(row.get(0)).or_default().push(row.get(1), &Terms::from_bytes(row.get(2)));
+    let mut found = rows(db, sql, &[&collection, &name]).await?;
+    found.sort_by_cached_key(|row| row.get::<_, i64>(1));
+    let terms: Vec<_> = found.iter().map(|row| Terms::from_bytes(row.get(2))).collect();
+    let mut shelves = BTreeMap::<i32, Vec<_>>::new();
+    for (row, terms) in found.iter().zip(&terms) {
+        shelves.entry(row.get(0)).or_default().push((row.get(1), terms));
     }
-    for (shelf, postings) in shelves {
-        postings.remove(db, shelf).await?;
+    for (shelf, passages) in shelves {
+        segments::remove(db, shelf, &passages).await?;
+        count(db, shelf, -1, &passages, 0).await?;
     }
     Ok(run(db, "DELETE FROM llmgw_documents WHERE collection = $1 AND name = $2", &[&collection, &name])
         .await?
@@ -117,71 +124,22 @@ pub async fn delete_document(db: &Transaction<'_>, collection: &str, name: &str)
 
 pub async fn delete_shelf(db: &Transaction<'_>, shelf: &Shelf) -> Result<()> {
     let Some((number, _)) = find_shelf(db, shelf).await? else { return Ok(()) };
-    for table in ["llmgw_postings", "llmgw_terms", "llmgw_passages"] {
-        db.execute(&format!("DELETE FROM {table} WHERE shelf = $1"), &[&number]).await?;
-    }
+    segments::remove_all(db, number).await?;
+    db.execute("DELETE FROM llmgw_passages WHERE shelf = $1", &[&number]).await?;
     run(db, "DELETE FROM llmgw_shelves WHERE number = $1", &[&number]).await.map(drop)
 }
 
-/// The postings of one document on one shelf, by column.
-#[derive(Default)]
-struct Postings {
-    terms: Vec<i64>,
-    passages: Vec<i64>,
-    lengths: Vec<i32>,
-    counts: Vec<i16>,
-    passage_count: i64,
-    total_length: i64,
-}
-
-const POSTINGS: &str =
-    "unnest($2::bigint[], $3::bigint[], $4::integer[], $5::smallint[]) it(term, passage, length, count)";
-
-impl Postings {
-    fn push(&mut self, passage: i64, terms: &Terms) {
-        let length = terms.length();
-        for (term, count) in terms.iter() {
-            self.terms.push(term.cast_signed());
-            self.passages.push(passage);
-            self.lengths.push(length as i32);
-            self.counts.push(count.into());
-        }
-        self.passage_count += 1;
-        self.total_length += i64::from(length);
-    }
-
-    async fn add(&self, db: &Transaction<'_>, shelf: i32, dimensions: i32) -> Result<()> {
-        let insert =
-            format!("INSERT INTO llmgw_postings SELECT term, passage, $1, length, count FROM {POSTINGS}");
-        run(db, &insert, &[&shelf, &self.terms, &self.passages, &self.lengths, &self.counts]).await?;
-        self.count(db, shelf, 1, dimensions).await
-    }
-
-    async fn remove(&self, db: &Transaction<'_>, shelf: i32) -> Result<()> {
-        // Row by row through the index: a join could be planned as a scan of the whole shelf.
-        let delete = format!(
-            "DELETE FROM llmgw_postings WHERE ctid = ANY(ARRAY(
-                 SELECT (SELECT ctid FROM llmgw_postings p WHERE (p.shelf, p.term, p.count, p.length, p.passage)
-                         = ($1, it.term, it.count, it.length, it.passage)) FROM {POSTINGS}))"
-        );
-        run(db, &delete, &[&shelf, &self.terms, &self.passages, &self.lengths, &self.counts]).await?;
-        self.count(db, shelf, -1, 0).await?;
-        let unused = "DELETE FROM llmgw_terms WHERE ctid = ANY(ARRAY(
-            SELECT (SELECT ctid FROM llmgw_terms t WHERE t.shelf = $1 AND t.term = it.term AND t.passages = 0)
-            FROM unnest($2::bigint[]) it(term)))";
-        run(db, unused, &[&shelf, &self.terms]).await.map(drop)
-    }
-
-    /// Keeps the statistics of BM25 exact.
-    async fn count(&self, db: &Transaction<'_>, shelf: i32, sign: i64, dimensions: i32) -> Result<()> {
-        let sql = "WITH terms AS (
-                       INSERT INTO llmgw_terms SELECT term, $3 * count(*), $1 FROM unnest($2::bigint[]) term GROUP BY term
-                       ON CONFLICT (shelf, term) DO UPDATE SET passages = llmgw_terms.passages + excluded.passages)
-                   UPDATE llmgw_shelves SET documents = documents + $3, passages = passages + $3 * $4,
-                       total_length = total_length + $3 * $5, dimensions = greatest(dimensions, $6)
-                   WHERE number = $1";
-        run(db, sql, &[&shelf, &self.terms, &sign, &self.passage_count, &self.total_length, &dimensions])
-            .await
-            .map(drop)
-    }
+/// Counts a document in, or with a `sign` of -1 out.
+async fn count(
+    db: &Transaction<'_>,
+    shelf: i32,
+    sign: i64,
+    passages: &[(i64, &Terms)],
+    dimensions: i32,
+) -> Result<()> {
+    let sql = "UPDATE llmgw_shelves SET documents = documents + $2, passages = passages + $2 * $3,
+                   total_length = total_length + $2 * $4, dimensions = greatest(dimensions, $5)
+               WHERE number = $1";
+    let length: i64 = passages.iter().map(|(_, terms)| i64::from(terms.length())).sum();
+    run(db, sql, &[&shelf, &sign, &(passages.len() as i64), &length, &dimensions]).await.map(drop)
 }
