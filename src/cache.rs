@@ -1,16 +1,28 @@
 //! What a worker remembers of its callers. It says only which models to embed with, never who may read what.
 
 use crate::failure::Failure;
-use llmgw_protocol::Resolution;
+use llmgw_protocol::{Resolution, Selection};
+use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 const LIFETIME_MS: u64 = 30_000;
 const CAPACITY: usize = 10_000;
 
-/// A digest of the caller and the selection, so that an entry's size does not depend on either.
-pub type Key = [u8; 32];
+/// A longer key is kept as its digest, which bounds an entry's size. Hashing all would slow every request.
+const LONGEST_KEY: usize = 192;
+
+pub type Key = Rc<[u8]>;
 pub type Lookup = Result<Rc<Resolution>, Failure>;
+
+pub fn key(secret: &str, selection: &Selection) -> Key {
+    let mut bytes = Vec::with_capacity(LONGEST_KEY);
+    // First, as that is where most keys differ. No secret holds a newline.
+    bytes.extend_from_slice(secret.as_bytes());
+    bytes.push(b'\n');
+    let _ = serde_json::to_writer(&mut bytes, selection);
+    if bytes.len() > LONGEST_KEY { Key::from(&*Sha256::digest(bytes)) } else { bytes.into() }
+}
 
 #[derive(Default)]
 pub struct Cache {
@@ -25,15 +37,15 @@ impl Cache {
     }
 
     pub fn insert(&mut self, key: Key, lookup: Lookup, now: u64) {
-        while let Some(&(since, oldest)) = self.insertions.front()
+        while let Some(&(since, _)) = self.insertions.front()
             && (self.insertions.len() >= CAPACITY || !is_fresh(since, now))
+            && let Some((_, oldest)) = self.insertions.pop_front()
         {
-            self.insertions.pop_front();
             if self.entries.get(&oldest).is_some_and(|(latest, _)| *latest == since) {
                 self.entries.remove(&oldest);
             }
         }
-        self.insertions.push_back((now, key));
+        self.insertions.push_back((now, Rc::clone(&key)));
         self.entries.insert(key, (now, lookup));
     }
 
@@ -52,9 +64,16 @@ mod tests {
     use super::*;
 
     fn key(n: usize) -> Key {
-        let mut key = [0; 32];
-        key[..8].copy_from_slice(&(n as u64).to_le_bytes());
-        key
+        super::key(&n.to_string(), &Selection::default())
+    }
+
+    #[test]
+    fn long_selections_have_short_keys_that_differ() {
+        let key = |secret, end: &str| {
+            super::key(secret, &Selection { collections: vec!["a".repeat(1000) + end], ..Default::default() })
+        };
+        assert_eq!(key("k", "x").len(), 32);
+        assert!(key("k", "x") != key("k", "y") && key("k", "x") != key("l", "x"));
     }
 
     #[test]

@@ -10,7 +10,6 @@ use crate::request::intent::Options;
 use crate::telemetry::{Timer, field, printable};
 use crate::worker::Worker;
 use llmgw_protocol::{DEFAULT_K, Query, Resolution, SearchRequest, SearchResponse, Selection};
-use sha2::{Digest, Sha256};
 use std::rc::Rc;
 
 /// Call [`Self::resolve`] until it is [`Progress::Resolved`], then [`Self::search`] until it is
@@ -38,8 +37,7 @@ pub enum Progress {
 
 impl Retrieval {
     pub fn new(worker: Rc<Worker>, callouts: Callouts, selection: Selection) -> Self {
-        let asked = serde_json::to_vec(&selection).unwrap_or_default();
-        let cache_key = Sha256::new_with_prefix(asked).chain_update(callouts.key()).finalize().into();
+        let cache_key = cache::key(callouts.key(), &selection);
         let search = SearchRequest {
             selection,
             question: Query::default(),
@@ -117,7 +115,7 @@ impl Retrieval {
         // not, so that a new collection works at once.
         if lookup.is_ok() || self.is_by_default() {
             self.worker.cache_for(&self.search.selection).insert(
-                self.cache_key,
+                Rc::clone(&self.cache_key),
                 lookup.clone(),
                 host.now_ms(),
             );

@@ -1,6 +1,6 @@
 //! Tests sixteen bytes at once. Natively, where only tests run it, it does so one by one.
 
-use std::ops::BitOr;
+use std::ops::{BitOr, BitXor};
 
 pub const LANES: usize = 16;
 
@@ -31,6 +31,11 @@ impl Block {
         self | Self(arch::load(&[0x20; LANES]))
     }
 
+    #[inline(always)]
+    pub fn without(self, other: Self) -> Self {
+        Self(arch::and_not(self.0, other.0))
+    }
+
     /// A test's results, the first byte's in the lowest bit.
     #[inline(always)]
     pub fn bits(self) -> u32 {
@@ -44,6 +49,15 @@ impl BitOr for Block {
     #[inline(always)]
     fn bitor(self, other: Self) -> Self {
         Self(arch::or(self.0, other.0))
+    }
+}
+
+impl BitXor for Block {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitxor(self, other: Self) -> Self {
+        Self(arch::xor(self.0, other.0))
     }
 }
 
@@ -74,10 +88,27 @@ pub fn skip_to(mut bytes: &[u8], test: impl Fn(Block) -> u32) -> &[u8] {
     bytes
 }
 
+/// `bytes` from the first that passes `test` together with the byte after it. Near the end it stops sooner.
+#[inline(always)]
+pub fn skip_pairs_to(mut bytes: &[u8], test: impl Fn(Block, Block) -> Block) -> &[u8] {
+    while let Some(window) = bytes.first_chunk::<{ 4 * LANES + 1 }>() {
+        let block = |at: usize| Block::at(window.split_at(at).1);
+        let found = |at: usize| test(block(at), block(at + 1));
+        let (a, b, c, d) = (found(0), found(LANES), found(2 * LANES), found(3 * LANES));
+        if (a | b | c | d).bits() != 0 {
+            let bits =
+                u64::from(a.bits() | b.bits() << LANES) | u64::from(c.bits() | d.bits() << LANES) << 32;
+            return bytes.get(bits.trailing_zeros() as usize..).unwrap_or_default();
+        }
+        bytes = bytes.get(4 * LANES..).unwrap_or_default();
+    }
+    bytes
+}
+
 #[cfg(target_feature = "simd128")]
 mod arch {
     use std::arch::wasm32::{u8x16_bitmask, u8x16_eq, u8x16_le, u8x16_splat, u8x16_sub, v128_load};
-    pub use std::arch::wasm32::{v128 as Lanes, v128_or as or};
+    pub use std::arch::wasm32::{v128 as Lanes, v128_andnot as and_not, v128_or as or, v128_xor as xor};
 
     #[inline(always)]
     pub fn load(bytes: &[u8; super::LANES]) -> Lanes {
@@ -111,6 +142,14 @@ mod arch {
 
     pub fn or(a: Lanes, b: Lanes) -> Lanes {
         (u128::from_le_bytes(a) | u128::from_le_bytes(b)).to_le_bytes()
+    }
+
+    pub fn xor(a: Lanes, b: Lanes) -> Lanes {
+        (u128::from_le_bytes(a) ^ u128::from_le_bytes(b)).to_le_bytes()
+    }
+
+    pub fn and_not(a: Lanes, b: Lanes) -> Lanes {
+        (u128::from_le_bytes(a) & !u128::from_le_bytes(b)).to_le_bytes()
     }
 
     pub fn equal(lanes: Lanes, byte: u8) -> Lanes {

@@ -3,7 +3,7 @@
 //!
 //! Within strings only escapes are checked. The rest is skipped by SIMD and left to the model server.
 
-use crate::simd::{Block, skip_to};
+use crate::simd::{Block, skip_pairs_to, skip_to};
 use memchr::memchr;
 use std::borrow::Cow;
 
@@ -27,7 +27,8 @@ pub enum Kind {
 #[derive(Debug, Clone, Copy)]
 pub struct Value<'a> {
     pub kind: Kind,
-    has_escapes: bool,
+    /// Known to have no escapes.
+    is_plain: bool,
     pub start: usize,
     pub raw: &'a [u8],
 }
@@ -51,7 +52,7 @@ impl<'a> Value<'a> {
     #[inline(always)]
     pub fn name(&self) -> Cow<'a, [u8]> {
         match self.kind {
-            Kind::String if !self.has_escapes => self.inside().into(),
+            Kind::String if self.is_plain || memchr(b'\\', self.raw).is_none() => self.inside().into(),
             Kind::String if self.raw.len() <= 2048 => {
                 unescape(self.inside()).into_owned().into_bytes().into()
             }
@@ -95,6 +96,27 @@ impl<'a> Reader<'a> {
             let key = reader.key()?;
             member(reader, key)
         })
+    }
+
+    /// Reads what follows a member of an object, like [`Self::object`].
+    #[inline(always)]
+    pub fn rest_of_object(
+        &mut self,
+        mut member: impl FnMut(&mut Self, Value<'a>) -> Result<()>,
+    ) -> Result<()> {
+        while self.eat(b',') {
+            let key = self.key()?;
+            member(self, key)?;
+        }
+        self.require(b'}')
+    }
+
+    /// Moves past exactly these bytes, if they come next.
+    #[inline(always)]
+    pub fn skip<const LEN: usize>(&mut self, bytes: &[u8; LEN]) -> bool {
+        let found = self.rest().first_chunk() == Some(bytes);
+        self.at += if found { LEN } else { 0 };
+        found
     }
 
     /// Reads an array. `item` must read one value.
@@ -182,20 +204,16 @@ impl<'a> Reader<'a> {
         let block = Block::at(self.rest());
         let len = block.is(b'"').bits().trailing_zeros();
         let is_short = len < block.is(b'\\').bits().trailing_zeros();
-        self.at += if is_short { len as usize + 1 } else { 0 };
-        let has_escapes = !is_short && self.rest_of_string()?;
-        Ok(Value { has_escapes, ..self.since(start, Kind::String) })
+        self.at += if is_short { len as usize + 1 } else { self.rest_of_string()? };
+        Ok(Value { is_plain: is_short, ..self.since(start, Kind::String) })
     }
 
-    /// Moves past the closing quote, and tells whether there were escapes.
-    fn rest_of_string(&mut self) -> Result<bool> {
-        let (mut rest, mut has_escapes) = (self.rest(), false);
+    /// The number of bytes up to and with the closing quote.
+    fn rest_of_string(&self) -> Result<usize> {
+        let mut rest = self.rest();
         loop {
             rest = match rest {
-                [b'"', after @ ..] => {
-                    self.at = self.bytes.len() - after.len();
-                    return Ok(has_escapes);
-                }
+                [b'"', after @ ..] => return Ok(self.bytes.len() - after.len() - self.at),
                 [b'\\', b'u', a, b, c, d, after @ ..]
                     if a.is_ascii_hexdigit()
                         & b.is_ascii_hexdigit()
@@ -206,12 +224,8 @@ impl<'a> Reader<'a> {
                 }
                 [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', after @ ..] => after,
                 [b'\\', ..] | [] => return Err(Malformed(self.bytes.len() - rest.len())),
-                _ => {
-                    rest = skip_to(rest, |block| (block.is(b'"') | block.is(b'\\')).bits());
-                    continue;
-                }
+                _ => skip_prose(rest),
             };
-            has_escapes = true;
         }
     }
 
@@ -266,7 +280,19 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn since(&self, start: usize, kind: Kind) -> Value<'a> {
-        Value { kind, has_escapes: false, start, raw: self.bytes.get(start..self.at).unwrap_or_default() }
+        Value { kind, is_plain: false, start, raw: self.bytes.get(start..self.at).unwrap_or_default() }
+    }
+}
+
+/// Skips the first byte, which is an ordinary one, and then as much of a string as needs no closer look.
+///
+/// That takes in `\n` and `\"`: prose has one in every few blocks, and to stop there is a mispredicted branch.
+#[inline(always)]
+fn skip_prose(bytes: &[u8]) -> &[u8] {
+    let is_stop = |before: Block, it: Block| before.is(b'\\').without(it.is(b'n')) ^ it.is(b'"');
+    match skip_pairs_to(bytes, is_stop) {
+        escape @ [b'\\', ..] => escape,
+        [_, rest @ ..] | rest @ [] => rest,
     }
 }
 
@@ -358,5 +384,27 @@ pub fn push_escaped(json: &mut String, mut text: &str) {
             control => json.push_str(&format!("u{:04x}", u32::from(control))),
         }
         text = rest.as_str();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Reader;
+
+    #[test]
+    fn a_string_ends_or_fails_where_serde_says_wherever_its_escapes_fall() {
+        let pieces = ["\\n", "\\\"", "\\\\", "\\t", "\\u00e9", "n", "\\", "\"", "é"];
+        for seed in 0..20_000 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut json = String::from('"');
+            for _ in 0..rng.usize(..12) {
+                json += &"a".repeat(rng.usize(..2) * rng.usize(..70));
+                json += rng.choice(pieces).unwrap();
+            }
+            json = json + "\"" + &" ".repeat(rng.usize(..100));
+            let mut values = serde_json::Deserializer::from_str(&json).into_iter::<String>();
+            let expected = values.next().unwrap().ok().map(|_| values.byte_offset());
+            assert_eq!(Reader::new(json.as_bytes()).value().ok().map(|it| it.end()), expected, "{json}");
+        }
     }
 }

@@ -92,11 +92,11 @@ fn conversation<'a>(reader: &mut Reader<'a>, api: &Api) -> Result<Option<Convers
     let mut leads = true;
     let value = reader.array(|reader| {
         let (role, content) = message(reader, &mut media)?;
-        match &*role.map(|role| role.name()).unwrap_or_default() {
-            b"system" | b"developer" if leads => leading_system = content.value,
+        match role {
+            Role::System if leads => leading_system = content.value,
             // A turn that only hands back a tool's result asks nothing new.
-            b"user" if content.texts.is_empty() && content.has_tool_result => {}
-            b"user" => {
+            Role::User if content.texts.is_empty() && content.has_tool_result => {}
+            Role::User => {
                 if user_turns.len() == USER_TURNS {
                     user_turns.pop_front();
                 }
@@ -139,31 +139,56 @@ impl<'a> Content<'a> {
     }
 }
 
-fn message<'a>(
-    reader: &mut Reader<'a>,
-    media: &mut Vec<Range<usize>>,
-) -> Result<(Option<Value<'a>>, Content<'a>)> {
-    let (mut role, mut found) = (None, Content::default());
+#[derive(Clone, Copy)]
+enum Role {
+    System,
+    User,
+    Other,
+}
+
+fn message<'a>(reader: &mut Reader<'a>, media: &mut Vec<Range<usize>>) -> Result<(Role, Content<'a>)> {
+    let (mut role, mut found) = (Role::Other, Content::default());
     if reader.peek() != Some(b'{') {
         return reader.value().map(|_| (role, found));
     }
-    reader.object(|reader, key| {
+    // As SDKs write nearly every message. To read that word by word is half the time of a long chat.
+    let is_user = reader.skip(br#"{"role":"user","content":"#);
+    let is_begun = is_user || reader.skip(br#"{"role":"assistant","content":"#);
+    if is_begun {
+        role = if is_user { Role::User } else { Role::Other };
+        found = content(reader, media, PART_DEPTH)?;
+    }
+    let member = |reader: &mut Reader<'a>, key: Value<'a>| {
         match &*key.name() {
-            b"role" => role = Some(reader.value()?),
+            b"role" => {
+                role = match &*reader.value()?.name() {
+                    b"system" | b"developer" => Role::System,
+                    b"user" => Role::User,
+                    _ => Role::Other,
+                }
+            }
             b"content" => found = content(reader, media, PART_DEPTH)?,
             b"output" => drop(content(reader, media, PART_DEPTH)?),
             _ => drop(reader.value()?),
         }
         Ok(())
-    })?;
+    };
+    if is_begun { reader.rest_of_object(member) } else { reader.object(member).map(drop) }?;
     Ok((role, found))
 }
 
 /// Reads a string, a part, or a list of those.
+#[inline(always)]
 fn content<'a>(reader: &mut Reader<'a>, media: &mut Vec<Range<usize>>, depth: u8) -> Result<Content<'a>> {
+    match reader.peek() {
+        Some(b'"') => Ok(Content { value: Some(reader.value()?), ..Content::default() }),
+        _ => parts(reader, media, depth),
+    }
+}
+
+fn parts<'a>(reader: &mut Reader<'a>, media: &mut Vec<Range<usize>>, depth: u8) -> Result<Content<'a>> {
     let mut content = Content::default();
     let value = match reader.peek() {
-        Some(b'"') => reader.value()?,
         Some(b'[') => reader.array(|reader| part(reader, &mut content, media, depth).map(drop))?,
         _ => part(reader, &mut content, media, depth)?,
     };

@@ -62,11 +62,7 @@ impl SaltSlot {
         let digest = match salt {
             Salt::Off => return None,
             Salt::Plain => Sha256::digest(message),
-            Salt::Keyed(key) => Hmac::<Sha256>::new_from_slice(key.as_bytes())
-                .ok()?
-                .chain_update(message)
-                .finalize()
-                .into_bytes(),
+            Salt::Keyed(keyed) => Hmac::clone(keyed).chain_update(message).finalize().into_bytes(),
         };
         Some(format!("{:032x}", u128::from_be_bytes(*digest.first_chunk()?)))
     }

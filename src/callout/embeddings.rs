@@ -1,12 +1,12 @@
 //! OpenAI's embeddings API. A vector stays in base64, as the search takes it.
 
 use super::{Purpose, Response, shortened};
+use crate::body::json::{self, Malformed, Reader};
 use crate::failure::{Cause, Failure};
 use crate::simd::{Block, skip_to};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde::de::{Error, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 #[derive(Serialize)]
@@ -22,19 +22,6 @@ impl<'a> Request<'a> {
     }
 }
 
-#[derive(Deserialize)]
-struct Embeddings {
-    data: Vec<Embedding>,
-}
-
-#[derive(Deserialize)]
-struct Embedding {
-    #[serde(default)]
-    index: usize,
-    #[serde(deserialize_with = "vector")]
-    embedding: String,
-}
-
 /// One vector for each of `inputs`, in order. `credential` is what the call was made with.
 pub fn read(
     purpose: Purpose,
@@ -45,15 +32,37 @@ pub fn read(
     if response.status != 200 {
         return Err(refusal(purpose, response, credential));
     }
-    let Embeddings { mut data } = serde_json::from_slice(response.body).map_err(|_| purpose.nonsense())?;
-    if data.len() != inputs {
-        return Err(purpose.nonsense());
-    }
+    let mut data = data(response.body).ok().filter(|data| data.len() == inputs).unwrap_or_default();
     // There are at most two.
-    if !data.is_sorted_by_key(|item| item.index) {
+    if !data.is_sorted_by_key(|(index, _)| *index) {
         data.reverse();
     }
-    Ok(data.into_iter().map(|item| item.embedding).collect())
+    let vectors: Vec<_> = data.into_iter().filter_map(|(_, embedding)| vector(embedding?)).collect();
+    if vectors.len() == inputs { Ok(vectors) } else { Err(purpose.nonsense()) }
+}
+
+/// Each item's index and embedding. Not by serde, which is slow to find the end of a long string.
+fn data(body: &[u8]) -> json::Result<Vec<(usize, Option<json::Value<'_>>)>> {
+    let (mut reader, mut data) = (Reader::new(body), Vec::new());
+    reader.object(|reader, key| match &*key.name() {
+        b"data" => reader.array(|reader| item(reader).map(|item| data.push(item))).map(drop),
+        _ => reader.value().map(drop),
+    })?;
+    reader.finish().map(|()| data)
+}
+
+fn item<'a>(reader: &mut Reader<'a>) -> json::Result<(usize, Option<json::Value<'a>>)> {
+    let (mut index, mut embedding) = (0, None);
+    reader.object(|reader, key| {
+        let value = reader.value()?;
+        match &*key.name() {
+            b"index" => index = serde_json::from_slice(value.raw).map_err(|_| Malformed(value.start))?,
+            b"embedding" => embedding = Some(value),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok((index, embedding))
 }
 
 fn refusal(purpose: Purpose, response: Response, credential: Option<&str>) -> Failure {
@@ -81,37 +90,19 @@ fn refusal(purpose: Purpose, response: Response, credential: Option<&str>) -> Fa
     Failure { retry_after: response.retry_after, ..failure }
 }
 
-fn vector<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    deserializer.deserialize_any(Base64OrFloats)
-}
-
-struct Base64OrFloats;
-
-impl<'de> Visitor<'de> for Base64OrFloats {
-    type Value = String;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("a vector")
-    }
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<String, E> {
-        let digits = text.trim_end_matches('=').as_bytes();
-        let is_digit =
-            |block: Block| block.folded().within(b'a', b'z') | block.within(b'/', b'9') | block.is(b'+');
-        let is_base64 = skip_to(digits, |block| is_digit(block).bits() ^ 0xFFFF).is_empty();
-        let bytes = digits.len() * 3 / 4;
-        let is_vector = bytes > 0 && bytes.is_multiple_of(4) && text.len() == bytes.div_ceil(3) * 4;
-        if is_base64 && is_vector { Ok(text.to_owned()) } else { Err(E::custom("not float32 in base64")) }
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut floats: A) -> Result<String, A::Error> {
-        let mut bytes = Vec::new();
-        while let Some(float) = floats.next_element::<f32>()? {
-            if !float.is_finite() {
-                return Err(Error::custom("not a float32"));
-            }
-            bytes.extend(float.to_le_bytes());
-        }
-        if bytes.is_empty() { Err(Error::custom("empty")) } else { Ok(STANDARD.encode(bytes)) }
-    }
+/// From base64 or from a list of numbers, which some servers answer whatever was asked.
+fn vector(embedding: json::Value) -> Option<String> {
+    let Some(text) = embedding.text() else {
+        let floats: Vec<f32> = serde_json::from_slice(embedding.raw).ok()?;
+        let is_vector = !floats.is_empty() && floats.iter().all(|float| float.is_finite());
+        let bytes: Vec<_> = floats.into_iter().flat_map(f32::to_le_bytes).collect();
+        return is_vector.then(|| STANDARD.encode(bytes));
+    };
+    let digits = text.trim_end_matches('=').as_bytes();
+    let is_digit =
+        |block: Block| block.folded().within(b'a', b'z') | block.within(b'/', b'9') | block.is(b'+');
+    let is_base64 = skip_to(digits, |block| is_digit(block).bits() ^ 0xFFFF).is_empty();
+    let bytes = digits.len() * 3 / 4;
+    let is_vector = bytes > 0 && bytes.is_multiple_of(4) && text.len() == bytes.div_ceil(3) * 4;
+    (is_base64 && is_vector).then(|| text.into_owned())
 }

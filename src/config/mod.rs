@@ -3,8 +3,10 @@
 mod section;
 
 use crate::api::{self, Api};
+use hmac::{Hmac, Mac};
 use section::Section;
 use serde_json::Value;
+use sha2::Sha256;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -69,7 +71,8 @@ pub enum Placement {
 pub enum Salt {
     Off,
     Plain,
-    Keyed(String),
+    /// Having taken in its key, which is half the work of a salt.
+    Keyed(Box<Hmac<Sha256>>),
 }
 
 #[derive(Default)]
@@ -220,7 +223,10 @@ fn salt(root: &mut Section, env: Env) -> Result<Salt, String> {
         Some(value @ Value::Object(_)) => {
             let mut section = Section::new("salt", value, &["secret_env"])?;
             let key = secret(&mut section, "secret_env", env)?;
-            key.map(Salt::Keyed).ok_or_else(|| section.complaint("secret_env", "is required"))
+            let keyed = key.and_then(|key| Hmac::new_from_slice(key.as_bytes()).ok());
+            keyed
+                .map(|it| Salt::Keyed(it.into()))
+                .ok_or_else(|| section.complaint("secret_env", "is required"))
         }
         Some(_) => Err(root.complaint("salt", "must be true, false or an object")),
     }

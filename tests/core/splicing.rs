@@ -287,6 +287,24 @@ fn each_step_of_a_tool_loop_starts_with_the_bytes_of_the_step_before() {
 }
 
 #[test]
+fn a_message_that_starts_as_sdks_write_it_is_read_to_its_end() {
+    let worker = crate::proxy::worker_placing("system");
+    for (message, question) in [
+        (r#"{"role":"user","content":"b" }"#, Some("b")),
+        (r#"{"role":"user","content": "b","name":"n","content":"c"}"#, Some("c")),
+        (r#"{"role":"user","content":"b","role":"assistant"}"#, Some("a")),
+        (r#"{"role":"assistant","content":"b"}"#, Some("a")),
+        (r#"{"role":"assistant","content":"b","role":"user"}"#, Some("b")),
+        (r#"{"role":"user","content":"b",}"#, None),
+        (r#"{"role":"user","content":"b"]"#, None),
+    ] {
+        let sent = format!(r#"{{"messages":[{{"role":"user","content":"a"}},{message}]}}"#);
+        let searched = send(&worker, "/chat/completions", sent.as_bytes()).world.searched;
+        assert_eq!(searched.as_ref().and_then(|it| it["question"]["text"].as_str()), question, "{sent}");
+    }
+}
+
+#[test]
 fn quoted_text_reads_back_as_it_was() {
     let characters: Vec<_> = ('\0'..'\u{81}').chain(['é', '🙂']).collect();
     for seed in 0..2000 {
