@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,10 @@ START_SECONDS = 600  # llmgw-kb may be downloading its embedding model.
 STOP_SECONDS = 10
 
 
+# The system may offer a port twice while nothing listens on it yet.
+_latest_ports: deque[int] = deque(maxlen=100)
+
+
 def free_port(preferred: int = 0) -> int:
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -31,7 +36,11 @@ def free_port(preferred: int = 0) -> int:
             probe.bind(("127.0.0.1", preferred))
         except OSError:
             probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+        port = int(probe.getsockname()[1])
+    if port != preferred and port in _latest_ports:
+        return free_port()
+    _latest_ports.append(port)
+    return port
 
 
 def open_url(url: str, headers: Mapping[str, str] = {}, body: object = None, seconds: float = 10) -> Any:
