@@ -80,7 +80,8 @@ impl<'a> Best<'a> {
         }
     }
 
-    fn trim(&mut self) {
+    /// Raises the bar as far as the offers so far allow.
+    pub fn trim(&mut self) {
         // A stable sort is quicker here, as the first half is in order already.
         self.kept.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.id.cmp(&b.1.id)));
         let mut seen = FxHashSet::with_capacity_and_hasher(self.depth, Default::default());

@@ -1,6 +1,6 @@
 //! Finds the candidates of a search in the indexes of its shelves.
 
-use super::index::{Index, Query};
+use super::index::Index;
 use crate::{
     search::Bm25,
     store::{Candidate, Lookup, pick},
@@ -24,7 +24,7 @@ pub fn run(indexes: &[&Arc<RwLock<Index>>], lookup: &Lookup) -> Vec<Candidate> {
         let queries: Vec<_> = (lookup.probes.iter().zip(&weights))
             .map(|(probe, weights)| {
                 let terms = probe.terms.iter().map(|it| it.term).zip(weights.iter().copied());
-                Query::new(&bm25, terms.collect(), &probe.vectors[&lookup.shelves[*shelf].model])
+                index.query(&bm25, &terms.collect::<Vec<_>>(), &probe.vectors[&lookup.shelves[*shelf].model])
             })
             .collect();
         let allowed = index.allowed(lookup.filter.as_ref());

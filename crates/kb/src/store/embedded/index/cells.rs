@@ -4,11 +4,10 @@
 //! it read further, and cost it no recall.
 
 use super::{
-    make_room, retain_live,
-    sketch::{Estimator, Sketch},
+    Allowed,
+    sketch::{Estimator, Sketch, Sketches},
     vectors::{Question, Vectors},
 };
-use fearless_simd::{Level, dispatch};
 
 /// A search sees at least this many passages, times the square root of their number.
 const BREADTH: usize = 60;
@@ -18,8 +17,14 @@ const LISTED: usize = 50;
 #[derive(Default)]
 pub struct Cell {
     pub slots: Vec<u32>,
-    pub signs: Vec<u64>,
-    pub factors: Vec<[f32; 2]>,
+    pub sketches: Sketches,
+}
+
+impl Cell {
+    fn push(&mut self, slot: u32, sketch: &Sketch) {
+        self.sketches.push(self.slots.len(), sketch);
+        self.slots.push(slot);
+    }
 }
 
 pub struct Cells {
@@ -44,23 +49,16 @@ impl Cells {
     /// Returns the cell.
     pub fn push(&mut self, slot: usize, vector: &[f32]) -> usize {
         let nearest = self.centres.nearest(vector);
-        let Sketch { signs, factors } = Sketch::new(vector, &self.centres.get(nearest));
-        let cell = &mut self.cells[nearest];
-        make_room(&mut cell.signs, signs.len());
-        cell.signs.extend(signs);
-        cell.slots.push(slot as u32);
-        cell.factors.push(factors);
+        self.cells[nearest].push(slot as u32, &Sketch::new(vector, &self.centres.get(nearest)));
         self.room = self.room.saturating_sub(1);
         nearest
     }
 
     pub fn renumber(&mut self, moved: &[Option<u32>]) {
-        for Cell { slots, signs, factors } in &mut self.cells {
-            let live: Vec<bool> = slots.iter().map(|&slot| moved[slot as usize].is_some()).collect();
-            let width = signs.len() / slots.len().max(1);
-            retain_live(signs, &live, width);
-            retain_live(factors, &live, 1);
-            *slots = slots.iter().filter_map(|&slot| moved[slot as usize]).collect();
+        for cell in &mut self.cells {
+            let Cell { slots, sketches } = std::mem::take(cell);
+            let live = slots.iter().enumerate().filter_map(|(at, &slot)| Some((at, moved[slot as usize]?)));
+            live.for_each(|(at, slot)| cell.push(slot, &sketches.get(at)));
         }
     }
 
@@ -74,24 +72,18 @@ impl Cells {
     }
 
     /// A short list of at least `length` allowed slots, which very likely holds the nearest.
-    pub fn near(&self, vector: &[f32], allowed: &[bool], length: usize) -> Vec<usize> {
-        let wanted =
-            (BREADTH * allowed.len().isqrt()).max((self.reach * allowed.len() as f32) as usize).max(length);
+    pub fn near(&self, vector: &[f32], allowed: &Allowed, length: usize) -> Vec<usize> {
+        let size = allowed.slots.len();
+        let wanted = (BREADTH * size.isqrt()).max((self.reach * size as f32) as usize).max(length);
         let length = length.max(wanted / LISTED);
         let estimator = Estimator::new(vector);
         let (mut list, mut bar, mut seen) = (Vec::with_capacity(2 * length), f32::NEG_INFINITY, 0);
         for (cell, centre_cosine) in self.in_order(vector) {
-            let Cell { slots, signs, factors } = &self.cells[cell];
-            dispatch!(Level::new(), _ => {
-                for ((&slot, signs), &factors) in slots.iter().zip(signs.chunks_exact(estimator.width())).zip(factors) {
-                    if allowed[slot as usize] {
-                        seen += 1;
-                        let estimate = estimator.cosine(signs, factors, centre_cosine);
-                        if estimate > bar {
-                            list.push((estimate, slot));
-                        }
-                    }
-                }
+            let Cell { slots, sketches } = &self.cells[cell];
+            let is_allowed = |slot: &&u32| allowed.has(**slot as usize);
+            seen += slots.iter().filter(is_allowed).count();
+            estimator.scan(sketches, centre_cosine, bar, |at, estimate| {
+                list.extend(slots.get(at).filter(is_allowed).map(|&slot| (estimate, slot)));
             });
             if list.len() >= 2 * length || (seen >= wanted && list.len() > length) {
                 bar = list.select_nth_unstable_by(length, |a, b| b.0.total_cmp(&a.0)).1.0;

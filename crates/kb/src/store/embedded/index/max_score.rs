@@ -2,22 +2,27 @@
 //!
 //! Once there is a score to beat, the weakest terms together cannot reach it. Only the others then put
 //! passages forward, and a passage is dropped as soon as the terms that are left cannot lift it enough.
+//! Faint terms, whose lists are the longest, wait until the end, when the fewest passages are left to look up.
 
 use super::{
-    postings::{Peak, Posting, count_of, peak_of, slot_of},
-    words::{Words, find_each, is_quicker_to_scan},
+    Allowed,
+    postings::{Posting, count_of, slot_of},
+    words::{List, find_each, is_quicker_to_scan},
 };
 use crate::{
-    search::{Bm25, Term},
-    store::pick::Best,
+    search::Bm25,
+    store::pick::{Best, Slot},
 };
 
 /// Slots scored at a time. The first windows are smaller, to get a score to beat soon.
 const WINDOW: usize = 1 << 14;
 const FIRST_WINDOW: usize = 1 << 9;
+/// Terms are faint while they make less than this share of the highest possible score.
+const FAINT_SHARE: f32 = 0.05;
 /// Keeps rounding from dropping a passage that ties.
 const SLACK: f32 = 1.0001;
 
+#[derive(Clone)]
 struct Cursor<'a> {
     postings: &'a [Posting],
     weight: f32,
@@ -45,15 +50,13 @@ fn gallop(postings: &[Posting], slot: usize) -> usize {
 }
 
 /// Weakest first.
-fn cursors<'a>(words: &'a Words, bm25: &Bm25, terms: &[(Term, f32)]) -> Vec<Cursor<'a>> {
-    let cursor = |&(term, weight): &(Term, f32)| {
-        let (postings, summary) = words.postings.get(term);
-        let [count, density] =
-            summary.map_or_else(|| peak_of(Peak::default(), postings, &words.lengths), |it| it.peak);
-        let reach = weight * bm25.highest_saturation(count, density);
-        (!postings.is_empty()).then_some(Cursor { postings, weight, reach })
+fn cursors<'a>(bm25: &Bm25, lists: &[List<'a>]) -> Vec<Cursor<'a>> {
+    let cursor = |&List { postings, peak: [count, density], weight }: &List<'a>| Cursor {
+        postings,
+        weight,
+        reach: weight * bm25.highest_saturation(count, density),
     };
-    let mut cursors: Vec<_> = terms.iter().filter_map(cursor).collect();
+    let mut cursors: Vec<_> = lists.iter().map(cursor).collect();
     let worth = |it: &Cursor| it.reach / it.postings.len() as f32;
     cursors.sort_by(|a, b| worth(a).total_cmp(&worth(b)));
     let mut reach = 0.0;
@@ -64,50 +67,107 @@ fn cursors<'a>(words: &'a Words, bm25: &Bm25, terms: &[(Term, f32)]) -> Vec<Curs
     cursors
 }
 
-pub fn search(words: &Words, bm25: &Bm25, terms: &[(Term, f32)], allowed: &[bool], best: &mut Best) {
-    let mut cursors = cursors(words, bm25, terms);
-    let mut scores = vec![0.0f32; WINDOW.min(allowed.len())];
-    let mut marks = [0u64; WINDOW / 64];
-    let mut contenders = Vec::new();
-    let mut end = 0;
-    while end < allowed.len() {
-        let start = end;
-        end = (start + start.clamp(FIRST_WINDOW, WINDOW)).min(allowed.len());
-        let score = |weight: f32, slot: usize, count| weight * bm25.saturation(count, words.lengths[slot]);
-        let bar = best.bar();
-        let weak = cursors.partition_point(|cursor| cursor.reach < bar);
-        let (weak, strong) = cursors.split_at_mut(weak);
+pub struct Search<'a> {
+    pub slots: &'a [Slot],
+    pub lengths: &'a [u32],
+    pub allowed: &'a Allowed<'a>,
+    pub bm25: &'a Bm25,
+    pub depth: usize,
+}
 
-        for cursor in strong {
-            for &posting in cursor.take(start, end) {
-                let at = slot_of(posting) - start;
-                scores[at] += score(cursor.weight, start + at, count_of(posting));
-                marks[at / 64] |= 1 << (at % 64);
-            }
+impl Search<'_> {
+    pub fn best(&self, lists: &[List]) -> Vec<usize> {
+        let cursors = cursors(self.bm25, lists);
+        let faint_reach = FAINT_SHARE * reach_of(&cursors);
+        let (mut faint, mut others) = cursors.split_at(cursors.partition_point(|it| it.reach < faint_reach));
+        let (mut contenders, mut bar) = self.contenders(others.to_vec(), reach_of(faint));
+        if !faint.is_empty() && bar <= reach_of(faint) {
+            // So few passages hold another term that faint ones alone may win a place.
+            (faint, others) = (&[], &cursors);
+            (contenders, bar) = self.contenders(others.to_vec(), 0.0);
         }
-        let needed = bar - weak.last().map_or(0.0, |cursor| cursor.reach);
-        drain(&mut marks, |at| {
-            if scores[at] >= needed && allowed[start + at] {
-                contenders.push(start + at);
-            }
-        });
-
-        for cursor in weak.iter_mut().rev() {
-            keep_if(&mut contenders, |slot| scores[slot - start] + cursor.reach >= bar);
-            if contenders.is_empty() {
-                break;
-            }
-            let postings = cursor.take(start, end);
-            let mut add = |slot: usize, count| scores[slot - start] += score(cursor.weight, slot, count);
-            if is_quicker_to_scan(postings, &contenders) {
-                postings.iter().for_each(|&posting| add(slot_of(posting), count_of(posting)));
-            } else {
-                find_each(postings, &contenders, |at, count| add(contenders[at], count));
-            }
+        for cursor in faint.iter().rev() {
+            contenders.retain(|&(_, score)| score + cursor.reach >= bar);
+            let slots: Vec<_> = contenders.iter().map(|&(slot, _)| slot).collect();
+            find_each(cursor.postings, &slots, |at, count| {
+                contenders[at].1 += self.score(cursor, slots[at], count)
+            });
         }
-        contenders.drain(..).for_each(|slot| best.offer(slot, scores[slot - start]));
-        scores[..end - start].fill(0.0);
+        let mut best = Best::new(self.slots, self.depth);
+        contenders
+            .into_iter()
+            .filter(|&(_, score)| score >= bar)
+            .for_each(|(slot, score)| best.offer(slot, score));
+        best.finish()
     }
+
+    #[inline]
+    fn score(&self, cursor: &Cursor, slot: usize, count: u8) -> f32 {
+        cursor.weight * self.bm25.saturation(count, self.lengths[slot])
+    }
+
+    /// The score to beat by these terms, and the slots that were within `margin` of it, with their scores.
+    fn contenders(&self, mut cursors: Vec<Cursor>, margin: f32) -> (Vec<(usize, f32)>, f32) {
+        let (mut best, mut found) = (Best::new(self.slots, self.depth), Vec::new());
+        let mut scores = vec![0.0f32; WINDOW.min(self.slots.len())];
+        let mut marks = [0u64; WINDOW / 64];
+        let mut contenders = Vec::new();
+        let mut end = 0;
+        while end < self.slots.len() {
+            let start = end;
+            end = (start + start.clamp(FIRST_WINDOW, WINDOW)).min(self.slots.len());
+            let bar = best.bar();
+            let weak = cursors.partition_point(|cursor| cursor.reach < bar);
+            let (weak, strong) = cursors.split_at_mut(weak);
+
+            for cursor in strong {
+                for &posting in cursor.take(start, end) {
+                    let at = slot_of(posting) - start;
+                    scores[at] += self.score(cursor, start + at, count_of(posting));
+                    marks[at / 64] |= 1 << (at % 64);
+                }
+            }
+            let needed = bar - reach_of(weak).max(margin);
+            drain(&mut marks, |at| {
+                if scores[at] >= needed && self.allowed.has(start + at) {
+                    contenders.push(start + at);
+                }
+            });
+
+            for cursor in weak.iter_mut().rev() {
+                keep_if(&mut contenders, |slot| scores[slot - start] + cursor.reach >= bar);
+                if contenders.is_empty() {
+                    break;
+                }
+                let postings = cursor.take(start, end);
+                let mut add = |slot: usize, count| {
+                    // Most postings are of no contender, and each length is a wait for memory.
+                    if scores[slot - start] > 0.0 {
+                        scores[slot - start] += self.score(cursor, slot, count);
+                    }
+                };
+                if is_quicker_to_scan(postings, &contenders) {
+                    postings.iter().for_each(|&posting| add(slot_of(posting), count_of(posting)));
+                } else {
+                    find_each(postings, &contenders, |at, count| add(contenders[at], count));
+                }
+            }
+            for slot in contenders.drain(..) {
+                let score = scores[slot - start];
+                if score + margin >= best.bar() {
+                    best.offer(slot, score);
+                    found.push((slot, score));
+                }
+            }
+            scores[..end - start].fill(0.0);
+        }
+        best.trim();
+        (found, best.bar())
+    }
+}
+
+fn reach_of(weakest: &[Cursor]) -> f32 {
+    weakest.last().map_or(0.0, |cursor| cursor.reach)
 }
 
 /// Clears the marks, and calls `marked` with the place of each.

@@ -26,7 +26,7 @@ use llmgw_extract::Metadata;
 use rustc_hash::FxHashMap;
 use std::{borrow::Cow, ops::Range};
 use vectors::{Question, Vectors};
-use words::Words;
+use words::{List, Words};
 
 /// A posting has 24 bits for its slot, and some of the slots may be dead.
 pub const MAX_PASSAGES: u64 = 8_000_000;
@@ -68,6 +68,13 @@ pub struct Index {
 pub struct Allowed<'a> {
     slots: Cow<'a, [bool]>,
     count: usize,
+}
+
+impl Allowed<'_> {
+    #[inline]
+    fn has(&self, slot: usize) -> bool {
+        self.count == self.slots.len() || self.slots[slot]
+    }
 }
 
 impl Index {
@@ -151,10 +158,14 @@ impl Index {
         self.words.holding(term, &self.live)
     }
 
+    pub fn query<'a>(&'a self, bm25: &'a Bm25, terms: &[(Term, f32)], vector: &'a [f32]) -> Query<'a> {
+        let whole = terms.iter().map(|(_, weight)| weight).sum();
+        Query { bm25, lists: self.words.lists(terms), whole, vector, question: Question::new(vector) }
+    }
+
     pub fn best_by_words(&self, query: &Query, allowed: &Allowed, depth: usize) -> Vec<usize> {
-        let mut best = Best::new(&self.slots, depth);
-        max_score::search(&self.words, query.bm25, &query.terms, &allowed.slots, &mut best);
-        best.finish()
+        let (slots, lengths) = (&self.slots, &self.words.lengths);
+        max_score::Search { slots, lengths, allowed, bm25: query.bm25, depth }.best(&query.lists)
     }
 
     pub fn best_by_vector(&self, query: &Query, allowed: &Allowed, depth: usize) -> Vec<usize> {
@@ -167,13 +178,13 @@ impl Index {
             // Copies take one place, so a short list that is full of them has to be longer.
             let lengths = std::iter::successors(Some(4 * depth), |length| Some(4 * length));
             for length in lengths.take_while(|&length| length < allowed.count) {
-                let best = best_of(&mut cells.near(query.vector, &allowed.slots, length).into_iter());
+                let best = best_of(&mut cells.near(query.vector, allowed, length).into_iter());
                 if best.len() == depth {
                     return best;
                 }
             }
         }
-        best_of(&mut (0..self.slots.len()).filter(|&slot| allowed.slots[slot]))
+        best_of(&mut (0..self.slots.len()).filter(|&slot| allowed.has(slot)))
     }
 
     /// The query's scores for each of these slots.
@@ -181,11 +192,14 @@ impl Index {
         let mut cosines = Vec::with_capacity(slots.len());
         self.vectors.cosines(&query.question, slots.iter().copied(), |_, cosine| cosines.push(cosine));
         let mut scores = Scores::new(cosines);
-        let whole = query.terms.iter().map(|(_, weight)| weight).sum();
-        for &(term, weight) in &query.terms {
-            let (postings, _) = self.words.postings.get(term);
+        for &List { postings, weight, .. } in &query.lists {
             words::find_each(postings, slots, |at, count| {
-                scores.add(at, weight, query.bm25.saturation(count, self.words.lengths[slots[at]]), whole);
+                scores.add(
+                    at,
+                    weight,
+                    query.bm25.saturation(count, self.words.lengths[slots[at]]),
+                    query.whole,
+                );
             });
         }
         scores
@@ -195,15 +209,11 @@ impl Index {
 /// A probe, as one shelf is asked it.
 pub struct Query<'a> {
     bm25: &'a Bm25,
-    terms: Vec<(Term, f32)>,
+    lists: Vec<List<'a>>,
+    /// The weight of all its terms, those that the shelf lacks too.
+    whole: f32,
     vector: &'a [f32],
     question: Question,
-}
-
-impl<'a> Query<'a> {
-    pub fn new(bm25: &'a Bm25, terms: Vec<(Term, f32)>, vector: &'a [f32]) -> Self {
-        Self { bm25, terms, vector, question: Question::new(vector) }
-    }
 }
 
 /// Keeps the live slots of a column that has `width` values a slot.

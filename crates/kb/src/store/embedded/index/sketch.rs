@@ -3,10 +3,14 @@
 //! What a vector has in common with its cell's centre is one number. Of the rest, only the signs are kept,
 //! after a fixed rotation that makes all dimensions matter alike, whatever the model.
 
+use super::make_room;
 use crate::embedding::vector::dot;
+use fearless_simd::{Level, dispatch, prelude::*, u64x8};
 
 /// A question has this many bits a dimension.
 const PLANES: usize = 3;
+/// Sketches that are estimated at once.
+pub const LANES: usize = 8;
 
 pub struct Sketch {
     pub signs: Vec<u64>,
@@ -24,6 +28,33 @@ impl Sketch {
         let scale = dot(&rest, &rest) / dot(&rest, &signs).max(f32::MIN_POSITIVE);
         let signs_as_bits = pack(&signs, |&sign| sign > 0.0);
         Self { signs: signs_as_bits, factors: [shared - scale * dot(&signs, &centre), scale] }
+    }
+}
+
+/// Sketches in groups of [`LANES`], where each word of a group lies side by side, as SIMD wants them.
+#[derive(Default)]
+pub struct Sketches {
+    pub signs: Vec<[u64; LANES]>,
+    pub factors: Vec<[[f32; LANES]; 2]>,
+}
+
+impl Sketches {
+    /// `at` is the number of sketches so far.
+    pub fn push(&mut self, at: usize, Sketch { signs, factors }: &Sketch) {
+        if at.is_multiple_of(LANES) {
+            make_room(&mut self.signs, signs.len());
+            self.signs.resize(self.signs.len() + signs.len(), [0; LANES]);
+            self.factors.push(Default::default());
+        }
+        let (group, lane) = (at / LANES, at % LANES);
+        self.signs[group * signs.len()..].iter_mut().zip(signs).for_each(|(all, &one)| all[lane] = one);
+        self.factors[group].iter_mut().zip(factors).for_each(|(all, &one)| all[lane] = one);
+    }
+
+    pub fn get(&self, at: usize) -> Sketch {
+        let (group, lane, width) = (at / LANES, at % LANES, self.signs.len() / self.factors.len());
+        let signs = self.signs[group * width..][..width].iter().map(|all| all[lane]).collect();
+        Sketch { signs, factors: self.factors[group].map(|all| all[lane]) }
     }
 }
 
@@ -46,21 +77,26 @@ impl Estimator {
         Self { planes: planes.collect(), step: squares / dot(&question, &odd).max(f32::MIN_POSITIVE) }
     }
 
-    /// The number of words in a sketch's signs.
-    pub fn width(&self) -> usize {
-        self.planes.len()
-    }
-
-    #[inline(always)]
-    pub fn cosine(&self, signs: &[u64], [shared, scale]: [f32; 2], centre_cosine: f32) -> f32 {
-        let mut against = 0;
-        for (signs, [ones, twos, fours]) in signs.iter().zip(&self.planes) {
-            against += (signs ^ ones).count_ones()
-                + 2 * (signs ^ twos).count_ones()
-                + 4 * (signs ^ fours).count_ones();
-        }
-        let product = (7 * 64 * self.planes.len()) as i32 - 2 * against as i32;
-        shared * centre_cosine + scale * self.step * product as f32
+    /// Calls `found` with the place and the estimated cosine of each sketch above `bar`, and of some padding.
+    pub fn scan(&self, sketches: &Sketches, centre_cosine: f32, bar: f32, mut found: impl FnMut(usize, f32)) {
+        let groups = sketches.signs.chunks_exact(self.planes.len()).zip(&sketches.factors);
+        dispatch!(Level::new(), simd => for (group, (signs, &[shared, scale])) in groups.enumerate() {
+            let mut against = u64x8::splat(simd, 0);
+            for (&signs, planes) in signs.iter().zip(&self.planes) {
+                let signs: u64x8<_> = signs.simd_into(simd);
+                let (ones, twos, fours) = (signs ^ planes[0], signs ^ planes[1], signs ^ planes[2]);
+                against += ones.count_ones() + (twos.count_ones() << 1) + (fours.count_ones() << 2);
+            }
+            let (against, mut cosines, mut is_any_above): ([u64; LANES], _, _) = (against.into(), [0.0; LANES], false);
+            for lane in 0..LANES {
+                let product = (7 * 64 * self.planes.len()) as i32 - 2 * against[lane] as i32;
+                cosines[lane] = shared[lane] * centre_cosine + scale[lane] * self.step * product as f32;
+                is_any_above |= cosines[lane] > bar;
+            }
+            if is_any_above {
+                (0..LANES).filter(|&lane| cosines[lane] > bar).for_each(|lane| found(group * LANES + lane, cosines[lane]));
+            }
+        });
     }
 }
 

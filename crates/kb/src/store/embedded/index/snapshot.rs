@@ -5,6 +5,7 @@ use super::{
     Index, Indexed,
     cells::{Cell, Cells},
     postings::{Peak, Postings},
+    sketch::Sketches,
     vectors::Vectors,
     words::Words,
 };
@@ -18,7 +19,7 @@ use std::{
 use xxhash_rust::xxh3::Xxh3;
 
 /// In the machine's byte order, like all that follows it.
-const LAYOUT: u64 = 1;
+const LAYOUT: u64 = 2;
 const BUFFER: usize = 1 << 20;
 
 pub type Checksum = u64;
@@ -40,7 +41,7 @@ impl Index {
         out.one(u8::from(self.cells.is_some()))?;
         if let Some(Cells { centres, cells, reach, room }) = &self.cells {
             out.vectors(centres)?;
-            for Cell { slots, signs, factors } in cells {
+            for Cell { slots, sketches: Sketches { signs, factors } } in cells {
                 out.list(slots)?;
                 out.list(signs)?;
                 out.list(factors)?;
@@ -153,7 +154,12 @@ impl Reader {
 
     fn cells(&mut self) -> Result<Cells> {
         let centres = self.vectors()?;
-        let cell = |_| Ok(Cell { slots: self.list()?, signs: self.list()?, factors: self.list()? });
+        let cell = |_| {
+            Ok(Cell {
+                slots: self.list()?,
+                sketches: Sketches { signs: self.list()?, factors: self.list()? },
+            })
+        };
         let cells = (0..centres.len()).map(cell).collect::<Result<_>>()?;
         Ok(Cells { centres, cells, reach: self.one()?, room: self.one()? })
     }

@@ -7,7 +7,15 @@ use std::{collections::BTreeMap, io::Seek};
 const DIMENSIONS: usize = 72;
 
 fn text(random: &mut Rng, words: usize) -> String {
-    (0..=random.usize(..words)).map(|_| format!("{} ", 50_000f32.powf(random.f32().powi(2)) as u32)).collect()
+    // Some begin alike, and some have their prefix to themselves.
+    let word = |number: u32| match number {
+        10..36 => {
+            format!("{}okabulo{} ", char::from(b'a' + number as u8 / 2), char::from(b'k' + number as u8 % 2))
+        }
+        36..60 => format!("w{}rterbuk ", char::from(b'a' + number as u8 - 36)),
+        _ => format!("{number} "),
+    };
+    (0..=random.usize(..words)).map(|_| word(50_000f32.powf(random.f32().powi(2)) as u32)).collect()
 }
 
 /// Near one of `topics` directions.
@@ -76,8 +84,9 @@ impl Model {
                 let one = |&(term, weight)| Some(weight * bm25.saturation(held.count(term)?, held.length()));
                 terms.iter().filter_map(one).sum()
             };
-            let query = Query::new(&bm25, terms.clone(), &[]);
-            let found = self.found(least_digit, |index, allowed| index.best_by_words(&query, allowed, 20));
+            let found = self.found(least_digit, |index, allowed| {
+                index.best_by_words(&index.query(&bm25, &terms, &[]), allowed, 20)
+            });
             let exact: Vec<_> =
                 self.scores(least_digit, score).into_iter().filter(|&it| it > 0.0).take(20).collect();
             assert_eq!(found.len(), exact.len());
@@ -89,8 +98,9 @@ impl Model {
         let hits = (0..30).map(|_| {
             let (vector, bm25) = (point(&mut self.random, self.topics), Bm25::new(0, 0));
             let cosine = |entry: &Entry| vector::dot(&entry.vector, &vector);
-            let query = Query::new(&bm25, Vec::new(), &vector);
-            let found = self.found(least_digit, |index, allowed| index.best_by_vector(&query, allowed, 100));
+            let found = self.found(least_digit, |index, allowed| {
+                index.best_by_vector(&index.query(&bm25, &[], &vector), allowed, 100)
+            });
             let tenth = self.scores(least_digit, cosine)[9];
             found.into_iter().filter(|it| cosine(it) >= tenth).count()
         });
@@ -158,6 +168,6 @@ fn thousands_of_copies_leave_room_for_other_passages() {
     train(&model.index);
     let bm25 = Bm25::new(0, 0);
     let found =
-        model.found(0, |index, all| index.best_by_vector(&Query::new(&bm25, vec![], &vector), all, 100));
+        model.found(0, |index, all| index.best_by_vector(&index.query(&bm25, &[], &vector), all, 100));
     assert_eq!((found.len(), found.iter().filter(|it| it.id >= 20_000).count()), (100, 1));
 }

@@ -1,7 +1,7 @@
 //! The inverted index of one shelf.
 
 use super::{
-    postings::{Posting, Postings, Summary, count_of, slot_of},
+    postings::{Peak, Posting, Postings, Summary, count_of, peak_of, slot_of},
     retain_live,
 };
 use crate::search::{Term, Terms};
@@ -15,7 +15,32 @@ pub struct Words {
     pub removed: Vec<usize>,
 }
 
+/// The postings of a question's term.
+pub struct List<'a> {
+    pub postings: &'a [Posting],
+    pub peak: Peak,
+    pub weight: f32,
+}
+
 impl Words {
+    /// Terms with the same postings give one list. A rare word and its prefix mostly have.
+    pub fn lists(&self, terms: &[(Term, f32)]) -> Vec<List<'_>> {
+        let list = |&(term, weight): &(Term, f32)| {
+            let (postings, summary) = self.postings.get(term);
+            let peak =
+                summary.map_or_else(|| peak_of(Peak::default(), postings, &self.lengths), |it| it.peak);
+            (!postings.is_empty()).then_some(List { postings, peak, weight })
+        };
+        let mut lists: Vec<_> = terms.iter().filter_map(list).collect();
+        lists.sort_by_key(|it| (it.postings.len(), it.postings[0]));
+        lists.dedup_by(|next, kept| {
+            let is_same = next.postings == kept.postings;
+            kept.weight += if is_same { next.weight } else { 0.0 };
+            is_same
+        });
+        lists
+    }
+
     /// Fills the next slot, and returns its length.
     pub fn push(&mut self, terms: &Terms) -> u32 {
         let slot = self.lengths.len() as u32;
