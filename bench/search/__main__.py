@@ -3,25 +3,35 @@
 import argparse
 import statistics
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 
 from bench.markdown import table
 from bench.search.corpus import BATCH
-from bench.search.stores import Contender, Stores
+from bench.search.stores import ASKED, Contender, Stores
 
 STORES = {"embedded": Stores.embedded, "plain": Stores.plain, "postgres": Stores.postgres}
 CLIENTS = 4
+WARM_UP_SECONDS = 60
 
 
 def _spread(values: list[float], digits: int) -> str:
     return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f}–{max(values):,.{digits}f})"
 
 
+def _warm_up(contender: Contender) -> None:
+    """Until nearly every question has been asked, so that the rounds do not measure the disk."""
+    asked, end = 0, time.monotonic() + WARM_UP_SECONDS
+    while asked < 4 * ASKED and time.monotonic() < end:
+        asked += len(contender.load(CLIENTS, 2))
+
+
 def _measure(contenders: list[Contender], rounds: int, seconds: int) -> None:
     for it in contenders:
         it.figures.update(rates=[], medians=[], alone=[])
+        _warm_up(it)
     for number in range(rounds):
         for it in contenders[:: -1 if number % 2 else 1]:
             it.load(CLIENTS, seconds)
