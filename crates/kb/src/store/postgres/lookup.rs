@@ -176,7 +176,12 @@ impl Search<'_> {
             let nearest = |limit| async move {
                 rows(self.db, &format!("{sql} LIMIT {limit}"), &[&&vector[..width]]).await
             };
-            return self.without_copies(nearest).await;
+            let mut found = self.without_copies(nearest).await?;
+            if width == shelf.dimensions {
+                // The index has scored them nearly exactly, so the rest would be read for nothing.
+                found.truncate(self.lookup.depth + self.lookup.depth / 10);
+            }
+            return Ok(found);
         }
         let passes = match self.filter {
             Some(_) => PASSES,

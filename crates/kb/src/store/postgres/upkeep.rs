@@ -23,9 +23,10 @@ pub const MAX_INDEXED_DIMENSIONS: usize = 4000;
 /// With pgvector's default of 64, a million clustered vectors have too few links between their clusters.
 const BUILD_BREADTH: u32 = 200;
 const PAUSE: Duration = Duration::from_secs(1);
-/// While a shelf gains more passages than this in every pause, its first index waits: building one at the
-/// end is several times quicker than adding to it.
+/// A shelf's first index waits until it has gained no more passages than this in so many pauses in a row:
+/// building one at the end of an ingest is several times quicker than adding to it.
 const BULK_GROWTH: i64 = 100;
+const QUIET_PAUSES: u32 = 10;
 
 pub async fn migrate(pool: &Pool) -> Result<()> {
     let mut connection = pool.get().await?;
@@ -89,10 +90,10 @@ async fn lead(pool: &Pool, leads: &AtomicBool) -> Result<std::convert::Infallibl
     }
     leads.store(true, Ordering::Relaxed);
     db.batch_execute("SET client_min_messages = warning").await?;
-    let mut sizes = HashMap::new();
+    let mut waiting = Waiting::new();
     loop {
         drop_unused_indexes(&db).await?;
-        sizes = build_due_indexes(&db, &sizes).await?;
+        waiting = build_due_indexes(&db, &waiting).await?;
         tokio::time::sleep(PAUSE).await;
     }
 }
@@ -108,15 +109,19 @@ async fn drop_unused_indexes(db: &Object) -> Result<()> {
     Ok(())
 }
 
-/// Takes and returns the sizes of the shelves that wait for an index.
-async fn build_due_indexes(db: &Object, before: &HashMap<i32, i64>) -> Result<HashMap<i32, i64>> {
+/// The shelves that wait for an index, each with its size and its quiet pauses so far.
+type Waiting = HashMap<i32, (i64, u32)>;
+
+async fn build_due_indexes(db: &Object, before: &Waiting) -> Result<Waiting> {
     let due = "SELECT number, dimensions, passages FROM llmgw_shelves
                WHERE NOT indexed AND passages * dimensions >= $1";
     let mut waiting = HashMap::new();
     for row in rows(db, due, &[&MIN_INDEXED_VALUES]).await? {
         let (number, passages): (i32, i64) = (row.get(0), row.get(2));
-        if before.get(&number).is_none_or(|before| passages - before > BULK_GROWTH) {
-            waiting.insert(number, passages);
+        let quiet = before.get(&number).filter(|(size, _)| passages - size <= BULK_GROWTH);
+        let quiet = quiet.map_or(0, |(_, pauses)| pauses + 1);
+        if quiet < QUIET_PAUSES {
+            waiting.insert(number, (passages, quiet));
             continue;
         }
         let (expression, condition) = indexed(number, row.get::<_, i32>(1) as usize);
