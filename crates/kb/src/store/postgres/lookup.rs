@@ -26,7 +26,12 @@ const MARGINS: [usize; 2] = [2, 10];
 /// One snapshot for all statements. Their plans suit any size, so the planner's guesses are kept out.
 pub const SETTINGS: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
     SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL statement_timeout = '30s';
-    SET LOCAL hnsw.ef_search = 200; SET LOCAL hnsw.iterative_scan = relaxed_order";
+    SET LOCAL hnsw.iterative_scan = relaxed_order";
+
+/// HNSW keeps its recall only if its search widens with the index. The highest breadth is pgvector's.
+const PASSAGES_A_BREADTH: i64 = 1000;
+const MIN_BREADTH: i64 = 200;
+const MAX_BREADTH: i64 = 1000;
 
 /// Whether a row's document passes the filter in `$2`, in the collection in `$3`.
 const PASSES: &str = "document = ANY(ARRAY(SELECT id FROM llmgw_documents
@@ -69,8 +74,8 @@ pub async fn run(db: &Transaction<'_>, lookup: &Lookup) -> Result<Option<Vec<Can
 
     let filter = lookup.filter.as_ref().map(predicate);
     let filled = || shelves.iter().enumerate().filter(|(_, shelf)| shelf.passages > 0);
-    let words =
-        try_join_all(filled().map(|(_, shelf)| read_words(db, shelf, lookup, filter.as_deref()))).await?;
+    let words = try_join_all(filled().map(|(_, shelf)| read_words(db, shelf, lookup, filter.as_deref())));
+    let (words, ()) = tokio::try_join!(words, set_breadth(db, &shelves))?;
     let total = |of: fn(&Stocked) -> i64| shelves.iter().map(of).sum::<i64>() as u64;
     let bm25 = Bm25::new(total(|it| it.passages), total(|it| it.total_length));
     let holding = |term| words.iter().map(|it| it.holding(term)).sum();
@@ -79,6 +84,14 @@ pub async fn run(db: &Transaction<'_>, lookup: &Lookup) -> Result<Option<Vec<Can
     let search = Search { db, lookup, filter, bm25, weights };
     let found = filled().zip(&words).map(|((at, shelf), words)| search.shelf(at, shelf, words));
     Ok(Some(try_join_all(found).await?.into_iter().flatten().collect()))
+}
+
+async fn set_breadth(db: &Transaction<'_>, shelves: &[Stocked]) -> Result<()> {
+    if let Some(passages) = shelves.iter().filter(|it| it.is_indexed).map(|it| it.passages).max() {
+        let breadth = (passages / PASSAGES_A_BREADTH).clamp(MIN_BREADTH, MAX_BREADTH);
+        db.batch_execute(&format!("SET LOCAL hnsw.ef_search = {breadth}")).await?;
+    }
+    Ok(())
 }
 
 async fn read_words(

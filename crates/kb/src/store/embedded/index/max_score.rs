@@ -79,12 +79,12 @@ impl Search<'_> {
     pub fn best(&self, lists: &[List]) -> Vec<usize> {
         let cursors = cursors(self.bm25, lists);
         let faint_reach = FAINT_SHARE * reach_of(&cursors);
-        let (mut faint, mut others) = cursors.split_at(cursors.partition_point(|it| it.reach < faint_reach));
+        let (mut faint, others) = cursors.split_at(cursors.partition_point(|it| it.reach < faint_reach));
         let (mut contenders, mut bar) = self.contenders(others.to_vec(), reach_of(faint));
         if !faint.is_empty() && bar <= reach_of(faint) {
             // So few passages hold another term that faint ones alone may win a place.
-            (faint, others) = (&[], &cursors);
-            (contenders, bar) = self.contenders(others.to_vec(), 0.0);
+            faint = &[];
+            (contenders, bar) = self.contenders(cursors.clone(), 0.0);
         }
         for cursor in faint.iter().rev() {
             contenders.retain(|&(_, score)| score + cursor.reach >= bar);
