@@ -19,6 +19,8 @@ use tokio_postgres::Row;
 
 /// Segments merge once they are this many times the largest of them.
 const GROWTH: i64 = 4;
+/// So many need only double, or else small ones would pile up between large ones.
+const LONG_RUN: usize = 24;
 /// Bounds the time that one write can spend merging.
 const MAX_MERGED_POSTINGS: i64 = 16_000_000;
 /// A merge holds about this many postings in memory.
@@ -136,7 +138,8 @@ fn due_for_merging(sizes: &[i64]) -> Option<Range<usize>> {
             }
             // The last step is to a size that cannot be doubled.
             let is_last_step = (largest + 1..=total).contains(&(MAX_MERGED_POSTINGS / 2));
-            if (total >= GROWTH * largest || is_last_step) && total > due.0 {
+            let growth = if end + 1 - start >= LONG_RUN { 2 } else { GROWTH };
+            if (total >= growth * largest || is_last_step) && total > due.0 {
                 due = (total, Some(start..end + 1));
             }
         }
