@@ -20,8 +20,8 @@ DISAGREEMENTS = """SELECT
     (SELECT coalesce(sum(postings - dead_postings), 0) FROM llmgw_segments)
      - (SELECT coalesce(sum(length(terms) / 9), 0) FROM llmgw_passages),
     (SELECT count(*) FROM llmgw_segments FULL JOIN
-         (SELECT segment AS id, sum(length(postings)) / 8 AS paged FROM llmgw_postings GROUP BY 1) p USING (id)
-     WHERE postings IS DISTINCT FROM paged),
+         (SELECT segment AS id, sum(length(postings)) / 8 AS paged FROM llmgw_postings GROUP BY 1) p
+     USING (id) WHERE postings IS DISTINCT FROM paged),
     (SELECT count(*) FROM llmgw_segments, llmgw_passages p WHERE p.id = ANY(dead)),
     (SELECT count(*) FROM llmgw_vectors) - (SELECT count(*) FROM llmgw_passages),
     (SELECT sum(total_length) FROM llmgw_shelves)
