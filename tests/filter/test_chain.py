@@ -36,6 +36,7 @@ def test_a_pausing_filter_behind_a_buffer_filter_waits_for_retrieval(servers: Se
 @pytest.mark.parametrize("first", ["the model", "the search"])
 def test_a_body_that_a_pausing_filter_sends_on_is_an_error(servers: Servers, first: str) -> None:
     with Upstream() as guard, servers.gateway(clusters={"authz": guard.port}, after=[ext_authz()]) as gateway:
+        embedded = []
 
         def allow(_: Request) -> Reply:
             wait_for(lambda: gateway.embeddings.requests, "the filter to hold the body")
@@ -45,6 +46,7 @@ def test_a_body_that_a_pausing_filter_sends_on_is_an_error(servers: Servers, fir
             wait_for(lambda: gateway.model.requests, "the body to escape")
             if first == "the model":
                 wait_for(warned, "the filter to notice")
+            embedded.append(request)
             return scripted.embed(request)
 
         def generate(request: Request) -> Reply:
@@ -57,6 +59,7 @@ def test_a_body_that_a_pausing_filter_sends_on_is_an_error(servers: Servers, fir
 
         guard.respond, gateway.embeddings.respond, gateway.model.respond = allow, embed, generate
         assert_error(gateway.ask(), 500, "server_error", "body_not_held", "buffer filter")
+        wait_for(lambda: embedded, "the embeddings server to stop reading the log")
 
 
 @pytest.mark.parametrize("max_body_bytes", [65536, 1 << 20], ids=["limit known", "limit set too high"])
