@@ -29,7 +29,7 @@ pub const SETTINGS: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, REA
     SET LOCAL hnsw.iterative_scan = relaxed_order";
 
 /// HNSW keeps its recall only if its search widens with the index. The highest breadth is pgvector's.
-const PASSAGES_A_BREADTH: i64 = 1000;
+const PASSAGES_A_BREADTH: i64 = 5000;
 const MIN_BREADTH: i64 = 200;
 const MAX_BREADTH: i64 = 1000;
 
