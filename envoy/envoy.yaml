@@ -61,14 +61,14 @@ static_resources:
                           allow_methods: GET, POST
                           # The SDKs add headers of their own. Browsers want Authorization named.
                           allow_headers: authorization, *
-                          expose_headers: x-llmgw-sources, x-llmgw-retrieval, retry-after
+                          expose_headers: x-llmgw-sources, x-llmgw-source-collections, x-llmgw-retrieval, x-llmgw-max-tokens, retry-after
                           max_age: "7200"
                           forward_not_matching_preflights: false
                       # An allow-list: vLLM reaches the same engine by other paths, such as /invocations.
                       routes:
                         - name: api
                           match:
-                            safe_regex: {regex: /v1/(chat/completions|responses|messages|models|llmgw/passage)}
+                            safe_regex: {regex: /v1/(chat/completions|responses|messages|messages/count_tokens|models|llmgw/passage)}
                           route:
                             cluster: chat
                             auto_host_rewrite: true

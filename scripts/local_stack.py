@@ -115,12 +115,15 @@ class Stack:
         self._held = socket.create_server(("127.0.0.1", free_port(preferred)))
         return f"http://127.0.0.1:{self._held.getsockname()[1]}"
 
-    def envoy_config(self, chat_url: str) -> EnvoyConfig:
+    def envoy_config(self, chat_url: str, kb_port: int = 0) -> EnvoyConfig:
+        """For this stack's own service, unless `kb_port` names another."""
         admin_port = free_port()
         port = self._held.getsockname()[1] if self._held else free_port()
         self._release_gateway_port()
         self.url, self.admin_url = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{admin_port}"
-        return EnvoyConfig(port=port, admin_port=admin_port, kb_port=self._kb_port, chat_url=chat_url)
+        return EnvoyConfig(
+            port=port, admin_port=admin_port, kb_port=kb_port or self._kb_port, chat_url=chat_url
+        )
 
     def _release_gateway_port(self) -> None:
         if self._held:

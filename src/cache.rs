@@ -1,12 +1,14 @@
 //! What a worker remembers of its callers. It says only which models to embed with, never who may read what.
 
-use crate::failure::Failure;
+use crate::failure::{Cause, Failure};
 use llmgw_protocol::{Resolution, Selection};
 use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 const LIFETIME_MS: u64 = 30_000;
+/// Long enough that an outage does not slow every request, and no longer.
+const OUTAGE_LIFETIME_MS: u64 = 5000;
 const CAPACITY: usize = 10_000;
 
 /// A longer key is kept as its digest, which bounds an entry's size. Hashing all would slow every request.
@@ -24,21 +26,73 @@ pub fn key(secret: &str, selection: &Selection) -> Key {
     if bytes.len() > LONGEST_KEY { Key::from(&*Sha256::digest(bytes)) } else { bytes.into() }
 }
 
-#[derive(Default)]
-pub struct Cache {
+/// Each kind is kept apart, so that no flood of one can push out another: of made-up keys, say, or of one
+/// caller's ever new selections.
+pub struct Lookups {
+    defaults: Cache,
+    named: Cache,
+    refusals: Cache,
+    outages: Cache,
+}
+
+impl Default for Lookups {
+    fn default() -> Self {
+        let [defaults, named, refusals, outages] =
+            [LIFETIME_MS, LIFETIME_MS, LIFETIME_MS, OUTAGE_LIFETIME_MS].map(Cache::new);
+        Self { defaults, named, refusals, outages }
+    }
+}
+
+impl Lookups {
+    pub fn get(&self, key: &Key, selection: &Selection, now: u64) -> Option<Lookup> {
+        if !selection.collections.is_empty() {
+            return self.named.get(key, now);
+        }
+        [&self.defaults, &self.refusals, &self.outages].into_iter().find_map(|cache| cache.get(key, now))
+    }
+
+    pub fn insert(&mut self, key: &Key, selection: &Selection, lookup: &Lookup, now: u64) {
+        let cache = match (lookup, selection.collections.is_empty()) {
+            (Ok(_), true) => &mut self.defaults,
+            (Ok(resolution), false) if !resolution.models.is_empty() => &mut self.named,
+            // So that a new collection works at once.
+            (_, false) => return,
+            // It was refused without delay, and the next request may well be taken.
+            (Err(failure), true) if failure.cause == Cause::Unreachable => return,
+            (Err(failure), true) if failure.cause.status() >= 500 => &mut self.outages,
+            (Err(_), true) => &mut self.refusals,
+        };
+        cache.insert(Rc::clone(key), lookup.clone(), now);
+    }
+
+    pub fn forget(&mut self, key: &Key) {
+        self.defaults.entries.remove(key);
+        self.named.entries.remove(key);
+    }
+}
+
+struct Cache {
+    lifetime_ms: u64,
     entries: BTreeMap<Key, (u64, Lookup)>,
     /// Every insertion, oldest first. All live equally long, so that is also the order of expiry.
     insertions: VecDeque<(u64, Key)>,
 }
 
 impl Cache {
-    pub fn get(&self, key: &Key, now: u64) -> Option<Lookup> {
-        self.entries.get(key).filter(|(since, _)| is_fresh(*since, now)).map(|(_, lookup)| lookup.clone())
+    fn new(lifetime_ms: u64) -> Self {
+        Self { lifetime_ms, entries: BTreeMap::new(), insertions: VecDeque::new() }
     }
 
-    pub fn insert(&mut self, key: Key, lookup: Lookup, now: u64) {
+    fn get(&self, key: &Key, now: u64) -> Option<Lookup> {
+        self.entries
+            .get(key)
+            .filter(|(since, _)| self.is_fresh(*since, now))
+            .map(|(_, lookup)| lookup.clone())
+    }
+
+    fn insert(&mut self, key: Key, lookup: Lookup, now: u64) {
         while let Some(&(since, _)) = self.insertions.front()
-            && (self.insertions.len() >= CAPACITY || !is_fresh(since, now))
+            && (self.insertions.len() >= CAPACITY || !self.is_fresh(since, now))
             && let Some((_, oldest)) = self.insertions.pop_front()
         {
             if self.entries.get(&oldest).is_some_and(|(latest, _)| *latest == since) {
@@ -49,14 +103,10 @@ impl Cache {
         self.entries.insert(key, (now, lookup));
     }
 
-    pub fn remove(&mut self, key: &Key) {
-        self.entries.remove(key);
+    /// The host's clock is the wall clock, which can be set back.
+    fn is_fresh(&self, since: u64, now: u64) -> bool {
+        now.abs_diff(since) < self.lifetime_ms
     }
-}
-
-/// The host's clock is the wall clock, which can be set back.
-fn is_fresh(since: u64, now: u64) -> bool {
-    now.abs_diff(since) < LIFETIME_MS
 }
 
 #[cfg(test)]
@@ -78,7 +128,7 @@ mod tests {
 
     #[test]
     fn the_oldest_caller_makes_way_for_the_ten_thousand_and_first() {
-        let mut cache = Cache::default();
+        let mut cache = Cache::new(LIFETIME_MS);
         for n in 0..=10_000 {
             cache.insert(key(n), Ok(Rc::default()), 0);
         }
@@ -88,8 +138,29 @@ mod tests {
     }
 
     #[test]
+    fn made_up_keys_push_out_no_real_caller() {
+        let (mut lookups, default) = (Lookups::default(), Selection::default());
+        lookups.insert(&key(0), &default, &Ok(Rc::default()), 0);
+        for n in 1..=2 * CAPACITY {
+            lookups.insert(&key(n), &default, &Err(Cause::InvalidKey.because("")), 0);
+        }
+        assert!(lookups.get(&key(0), &default, 0).is_some_and(|lookup| lookup.is_ok()));
+    }
+
+    #[test]
+    fn a_failed_default_is_remembered_for_as_long_as_its_cause_warrants() {
+        for (cause, lifetime_ms) in
+            [(Cause::Unreachable, 0), (Cause::TimedOut, 5000), (Cause::InvalidKey, 30_000)]
+        {
+            let (mut lookups, default) = (Lookups::default(), Selection::default());
+            lookups.insert(&key(0), &default, &Err(cause.because("")), 0);
+            assert_eq!((0..).find(|&now| lookups.get(&key(0), &default, now).is_none()), Some(lifetime_ms));
+        }
+    }
+
+    #[test]
     fn an_entry_lives_thirty_seconds_from_its_last_insertion() {
-        let mut cache = Cache::default();
+        let mut cache = Cache::new(LIFETIME_MS);
         cache.insert(key(0), Ok(Rc::default()), 0);
         cache.insert(key(0), Ok(Rc::default()), 20_000);
         cache.insert(key(1), Ok(Rc::default()), 40_000);

@@ -1,21 +1,28 @@
 //! One request, from its headers to its end: events in, a [`Step`] out.
 
 use crate::api::{Api, CHAT_COMPLETIONS};
-use crate::body::prompt::{self, Layout};
+use crate::body::prompt::{self, Layout, Reading};
 use crate::body::rewrite::Rewrite;
+use crate::body::salt::SaltSlot;
+use crate::body::splice::{self, Splices};
 use crate::callout::{Callouts, Purpose, service};
+use crate::config::SourcesIn;
 use crate::failure::{Cause, Failure};
 use crate::host::{Answer, Edit, Host, Reply, Step};
+use crate::memory::{Lease, Pool};
 use crate::request::caller::{self, Caller};
 use crate::request::headers::Headers;
 use crate::request::intent::{Chat, Intent, Options};
-use crate::response::{Report, sources};
+use crate::response::{Addition, Report, sources};
 use crate::retrieval::{Progress, Retrieval};
 use crate::telemetry::{self, Outcome, field, printable};
 use crate::upload::{self, Arrival, Upload};
 use crate::worker::Worker;
 use llmgw_protocol::{Passage, PassageRequest, SearchResponse};
 use std::rc::Rc;
+
+/// What a retrieval is taken to hold besides copies of its headers: the question, its vectors and the callouts.
+const RETRIEVAL_BYTES: usize = 32 << 10;
 
 /// [`Self::on_request_headers`] comes first. After it, events may come in any order, and those that no
 /// longer matter are ignored. Headers are held only while the caller is resolved, so that a refusal for
@@ -33,12 +40,13 @@ enum State {
     Closed,
     Retrieving(Box<Job>, Stage),
     /// The passage route is waiting for the retrieval service.
-    Citing(Box<Callouts>),
+    Citing(Box<Callouts>, Lease),
 }
 
 struct Job {
     api: &'static Api,
     retrieval: Retrieval,
+    lease: Lease,
 }
 
 enum Stage {
@@ -47,6 +55,8 @@ enum Stage {
     Uploading(Options, Upload),
     /// The whole body is held.
     Searching(Options, Box<Layout>),
+    /// The whole body, of this length, is held. It has no question, and waits only for its salt.
+    Salting(SaltSlot, usize),
 }
 
 impl Exchange {
@@ -67,7 +77,7 @@ impl Exchange {
             Intent::Invalid(api, failure) => self.refuse(api, &failure, host),
             Intent::InvalidPassage(failure) => self.cite(Err(failure), host),
             Intent::Passage(request) => match callouts(config.timeout_ms) {
-                Some(callouts) => self.ask_for_passage(&request, callouts, host),
+                Some(callouts) => self.ask_for_passage(&request, callouts, headers, host),
                 None => Step::Proceed,
             },
             Intent::Chat(Chat { api, selection, mut options }) => {
@@ -77,9 +87,9 @@ impl Exchange {
                 if !has_body {
                     options = Err(Cause::InvalidBody.because("The request has no body."));
                 }
-                let mut job =
-                    Box::new(Job { api, retrieval: Retrieval::new(Rc::clone(&worker), callouts, selection) });
-                let progress = job.retrieval.resolve(host);
+                let retrieval = Retrieval::new(Rc::clone(&worker), callouts, selection);
+                let mut job = Box::new(Job { api, retrieval, lease: Lease::new(Pool::Retrievals) });
+                let progress = admit(&mut job.lease, headers).and_then(|()| job.retrieval.resolve(host));
                 self.advance(job, Stage::Resolving(options), progress, host)
             }
         }
@@ -111,15 +121,21 @@ impl Exchange {
 
     pub fn on_answer(&mut self, token: u32, answer: &Answer, host: &mut dyn Host) -> Step {
         match std::mem::replace(&mut self.state, State::Closed) {
+            State::Retrieving(mut job, Stage::Salting(salt, len)) => {
+                match job.retrieval.on_collections(token, answer, host) {
+                    Some(collections) => self.salt(&salt, len, &collections, host),
+                    None => self.wait_in(State::Retrieving(job, Stage::Salting(salt, len))),
+                }
+            }
             State::Retrieving(mut job, stage) => {
                 let progress = job.retrieval.on_answer(token, answer, host);
                 self.advance(job, stage, progress, host)
             }
-            State::Citing(mut callouts) => match callouts.receive(token, answer, host) {
+            State::Citing(mut callouts, lease) => match callouts.receive(token, answer, host) {
                 Some((purpose, response)) => {
                     self.cite(response.and_then(|r| service::read(purpose, r)), host)
                 }
-                None => self.wait_in(State::Citing(callouts)),
+                None => self.wait_in(State::Citing(callouts, lease)),
             },
             settled => self.wait_in(settled),
         }
@@ -145,8 +161,8 @@ impl Exchange {
         self.report.wants_body()
     }
 
-    pub fn on_response_body(&mut self, frame: &[u8]) -> Option<Edit> {
-        self.report.on_frame(frame, self.worker.config.max_body_bytes)
+    pub fn on_response_body(&mut self, frame: &[u8], is_last: bool) -> Option<Edit> {
+        self.report.on_frame(frame, is_last, self.worker.config.max_body_bytes)
     }
 
     fn carry_on(&self) -> Step {
@@ -163,6 +179,12 @@ impl Exchange {
         Step::Proceed
     }
 
+    fn pass_as(&mut self, outcome: Outcome, host: &mut dyn Host) -> Step {
+        telemetry::record(host, outcome);
+        self.report.outcome = Some(outcome);
+        self.pass()
+    }
+
     fn advance(
         &mut self,
         job: Box<Job>,
@@ -174,7 +196,7 @@ impl Exchange {
             (Err(failure), _) | (Ok(Progress::Resolved), Stage::Resolving(Err(failure))) => {
                 self.fail(&job, &failure, host)
             }
-            (Ok(Progress::NoDefault), _) => self.pass(),
+            (Ok(Progress::NoCollections), _) => self.pass(),
             (Ok(Progress::Resolved), Stage::Resolving(Ok(options))) => self.await_body(job, options, host),
             (Ok(Progress::Found(found)), Stage::Searching(options, layout)) => {
                 self.rewrite(&job, &options, &layout, &found, host)
@@ -186,7 +208,7 @@ impl Exchange {
     /// The last chance to change headers.
     fn await_body(&mut self, job: Box<Job>, options: Options, host: &mut dyn Host) -> Step {
         host.set_request_header("content-length", None);
-        if options.sources_in_body {
+        if options.sources != SourcesIn::Header {
             host.set_request_header("accept-encoding", Some("identity"));
         }
         let upload =
@@ -202,13 +224,39 @@ impl Exchange {
             return Step::Wait;
         };
         let body = len.and_then(|len| host.request_body(len).ok_or_else(upload::not_held));
-        match body.and_then(|body| prompt::read(&body, job.api, &self.worker)) {
-            Ok((texts, layout)) => {
-                let progress = job.retrieval.search(texts, &options, host);
-                self.advance(job, Stage::Searching(options, Box::new(layout)), progress, host)
+        match body.and_then(|body| prompt::read(&body, job.api, options.query.as_deref(), &self.worker)) {
+            Ok(Reading::Question(texts, layout)) => {
+                let has_room = job.lease.grow(layout.salt.held_bytes());
+                let progress =
+                    if has_room { job.retrieval.search(texts, &options, host) } else { Err(overloaded()) };
+                self.advance(job, Stage::Searching(options, layout), progress, host)
             }
+            Ok(Reading::StoredStep { salt, body_len })
+                if job.lease.grow(salt.held_bytes()) && job.retrieval.ask_for_collections(host).is_ok() =>
+            {
+                self.wait_in(State::Retrieving(job, Stage::Salting(salt, body_len)))
+            }
+            Ok(Reading::StoredStep { .. } | Reading::NoQuestion) => self.pass_as(Outcome::NoQuestion, host),
             Err(failure) => self.fail(&job, &failure, host),
         }
+    }
+
+    /// Such a step is never refused: without collections or room for their salt, it goes on as sent.
+    fn salt(
+        &mut self,
+        salt: &SaltSlot,
+        body_len: usize,
+        collections: &[String],
+        host: &mut dyn Host,
+    ) -> Step {
+        let as_sent = self.pass_as(Outcome::NoQuestion, host);
+        let config = &self.worker.config;
+        let splices = salt.filled(&config.salt, collections);
+        let fits = splice::len_after(body_len, &splices) <= config.max_body_bytes;
+        if collections.is_empty() || !fits || host.request_body(1).is_none() {
+            return as_sent;
+        }
+        Step::Splice(Splices::new(splices))
     }
 
     fn rewrite(
@@ -231,7 +279,9 @@ impl Exchange {
         host.set_log_field(field::SOURCES, &header);
         self.report.outcome = Some(outcome);
         self.report.sources = Some(header);
-        self.report.member = options.sources_in_body.then(|| sources::member(given));
+        self.report.collections = Some(sources::collections_header(given));
+        self.report.answer_limit = rewrite.answer_limit;
+        self.report.addition = Addition::new(options.sources, job.api, given, layout.is_structured);
         self.state = State::Passing;
         Step::Splice(rewrite.splices)
     }
@@ -243,10 +293,8 @@ impl Exchange {
         if !job.retrieval.is_by_default() || failure.cause == Cause::InvalidFilter {
             return self.refuse(job.api, failure, host);
         }
-        telemetry::record(host, Outcome::Skipped);
         telemetry::record_failure(host, failure);
-        self.report.outcome = Some(Outcome::Skipped);
-        self.pass()
+        self.pass_as(Outcome::Skipped, host)
     }
 
     fn refuse(&mut self, api: &Api, failure: &Failure, host: &mut dyn Host) -> Step {
@@ -260,10 +308,12 @@ impl Exchange {
         &mut self,
         request: &PassageRequest,
         mut callouts: Callouts,
+        headers: &Headers,
         host: &mut dyn Host,
     ) -> Step {
-        match callouts.send(Purpose::Passage, request, host) {
-            Ok(()) => self.wait_in(State::Citing(Box::new(callouts))),
+        let mut lease = Lease::new(Pool::Retrievals);
+        match admit(&mut lease, headers).and_then(|()| callouts.send(Purpose::Passage, request, host)) {
+            Ok(()) => self.wait_in(State::Citing(Box::new(callouts), lease)),
             Err(failure) => self.cite(Err(failure), host),
         }
     }
@@ -281,4 +331,13 @@ impl Exchange {
         self.state = State::Closed;
         Step::Reply(reply)
     }
+}
+
+fn admit(lease: &mut Lease, headers: &Headers) -> Result<(), Failure> {
+    lease.resize(RETRIEVAL_BYTES + 2 * headers.bytes()).then_some(()).ok_or_else(overloaded)
+}
+
+fn overloaded() -> Failure {
+    let failure = Cause::Overloaded.because("The gateway has too many retrievals in progress.");
+    Failure { retry_after: Some("1".to_owned()), ..failure }
 }

@@ -26,6 +26,7 @@ pub enum Cause {
     UntrustedGateway,
     BadAnswer,
     Unreachable,
+    Overloaded,
     TimedOut,
 }
 
@@ -51,6 +52,7 @@ impl Cause {
             Self::UntrustedGateway => (502, code::UNTRUSTED_GATEWAY),
             Self::BadAnswer => (502, "callout_bad_answer"),
             Self::Unreachable => (503, "callout_unavailable"),
+            Self::Overloaded => (503, "gateway_overloaded"),
             Self::TimedOut => (504, "callout_timeout"),
         }
     }

@@ -27,6 +27,7 @@ mod envoy;
 pub mod exchange;
 pub mod failure;
 pub mod host;
+mod memory;
 pub mod request;
 mod response;
 mod retrieval;

@@ -1,7 +1,7 @@
 //! Resolve, embed, search: the callouts that turn a selection and a question into passages.
 
 use crate::body::prompt::Texts;
-use crate::body::question::embedding_input;
+use crate::body::question::{cautious_input, embedding_input};
 use crate::cache::{self, Lookup};
 use crate::callout::{Callouts, Purpose, Response, embeddings, service};
 use crate::failure::{Cause, Failure};
@@ -24,14 +24,16 @@ pub struct Retrieval {
     search: SearchRequest,
     /// The failure that made us resolve a second time. There is no third.
     doubt: Option<Failure>,
+    /// Whether the embeddings server has refused a question that may have been too long for it.
+    is_cautious: bool,
 }
 
 pub enum Progress {
     Waiting,
     /// There is something to search.
     Resolved,
-    /// The caller has no default, or may read none of it.
-    NoDefault,
+    /// The caller has no default, or may read nothing of it or of `*`.
+    NoCollections,
     Found(SearchResponse),
 }
 
@@ -53,6 +55,7 @@ impl Retrieval {
             is_from_cache: false,
             search,
             doubt: None,
+            is_cautious: false,
         }
     }
 
@@ -65,7 +68,7 @@ impl Retrieval {
     }
 
     pub fn resolve(&mut self, host: &mut dyn Host) -> Result<Progress, Failure> {
-        let cached = self.worker.cache_for(&self.search.selection).get(&self.cache_key, host.now_ms());
+        let cached = self.worker.lookups.borrow().get(&self.cache_key, &self.search.selection, host.now_ms());
         self.is_from_cache = cached.is_some();
         match cached {
             Some(lookup) => self.resolved(lookup, host),
@@ -89,6 +92,23 @@ impl Retrieval {
         self.embed(host)
     }
 
+    /// Instead of a search: asks which collections one would read. [`Self::on_collections`] takes the answer.
+    pub fn ask_for_collections(&mut self, host: &mut dyn Host) -> Result<(), Failure> {
+        self.callouts.send(Purpose::Resolve, &self.search.selection, host)
+    }
+
+    /// Their ids, or none after a failure. Nothing when the answer is not the one expected.
+    pub fn on_collections(
+        &mut self,
+        token: u32,
+        answer: &Answer,
+        host: &mut dyn Host,
+    ) -> Option<Vec<String>> {
+        let (_, response) = self.callouts.receive(token, answer, host)?;
+        let resolution = response.and_then(|response| service::resolution(response, true));
+        Some(resolution.map(|resolution| resolution.collections).unwrap_or_default())
+    }
+
     pub fn on_answer(
         &mut self,
         token: u32,
@@ -100,9 +120,10 @@ impl Retrieval {
         };
         let progress = match purpose {
             Purpose::Resolve => {
-                let lookup =
-                    response.and_then(|response| service::resolution(response, self.is_by_default()));
-                return self.looked_up(lookup.map(Rc::new), host);
+                let lookup = response
+                    .and_then(|response| service::resolution(response, self.search.selection.may_be_empty()));
+                let without_ids = |resolution| Rc::new(Resolution { collections: Vec::new(), ..resolution });
+                return self.looked_up(lookup.map(without_ids), host);
             }
             Purpose::Embed(model) => response.and_then(|response| self.embedded(model, response, host)),
             _ => response.and_then(|response| self.searched(service::read(purpose, response)?)),
@@ -111,15 +132,12 @@ impl Retrieval {
     }
 
     fn looked_up(&mut self, lookup: Lookup, host: &mut dyn Host) -> Result<Progress, Failure> {
-        // A failed default is remembered, so that an outage does not slow every request. A failed name is
-        // not, so that a new collection works at once.
-        if lookup.is_ok() || self.is_by_default() {
-            self.worker.cache_for(&self.search.selection).insert(
-                Rc::clone(&self.cache_key),
-                lookup.clone(),
-                host.now_ms(),
-            );
-        }
+        self.worker.lookups.borrow_mut().insert(
+            &self.cache_key,
+            &self.search.selection,
+            &lookup,
+            host.now_ms(),
+        );
         self.resolved(lookup, host)
     }
 
@@ -130,7 +148,7 @@ impl Retrieval {
             host.set_log_field(field::CALLER, &self.callouts.caller_name);
         }
         match &self.doubt {
-            _ if self.resolution.models.is_empty() => Ok(Progress::NoDefault),
+            _ if self.resolution.models.is_empty() => Ok(Progress::NoCollections),
             None => Ok(Progress::Resolved),
             Some(doubt) if doubt.cause != Cause::StaleModels && previous.models == self.resolution.models => {
                 Err(doubt.clone())
@@ -141,8 +159,10 @@ impl Retrieval {
 
     fn embed(&mut self, host: &mut dyn Host) -> Result<Progress, Failure> {
         queries(&mut self.search).for_each(|query| query.vectors.clear());
+        self.callouts.asks_for_cut = self.is_built_in();
+        let input = if self.is_cautious { cautious_input } else { embedding_input };
         for (place, model) in self.resolution.models.iter().enumerate() {
-            let inputs = queries(&mut self.search).map(|query| embedding_input(&query.text, model)).collect();
+            let inputs = queries(&mut self.search).map(|query| input(&query.text, model)).collect();
             self.callouts.send(
                 Purpose::Embed(place),
                 &embeddings::Request::new(&model.name, inputs),
@@ -172,18 +192,43 @@ impl Retrieval {
 
     fn searched(&mut self, mut found: SearchResponse) -> Result<Progress, Failure> {
         found.passages.truncate(self.search.k as usize);
-        match (found.collections.is_empty(), self.is_by_default()) {
+        match (found.collections.is_empty(), self.search.selection.may_be_empty()) {
             (false, _) => Ok(Progress::Found(found)),
             (true, false) => Err(Purpose::Search.nonsense()),
             (true, true) => {
                 self.forget();
-                Ok(Progress::NoDefault)
+                Ok(Progress::NoCollections)
             }
         }
     }
 
-    /// Resolves again when the failure may come from what was remembered.
+    fn is_built_in(&self) -> bool {
+        self.resolution.models.iter().all(|model| model.built_in == Some(true))
+    }
+
+    /// Changes how questions are embedded if that may help with this failure. Each change is made once.
+    fn embed_otherwise(&mut self, failure: &Failure) -> bool {
+        match failure.cause {
+            Cause::EmbeddingsRefused(401) => self.is_built_in() && self.callouts.embed_at_service(),
+            Cause::EmbeddingsRefused(400 | 413 | 422) if !self.is_cautious => {
+                let models = &self.resolution.models;
+                self.is_cautious = queries(&mut self.search).any(|Query { text, .. }| {
+                    models
+                        .iter()
+                        .any(|model| cautious_input(text, model).len() < embedding_input(text, model).len())
+                });
+                self.is_cautious
+            }
+            _ => false,
+        }
+    }
+
+    /// Embeds again if another way may work, and resolves again if the failure may come from the cache.
     fn recover(&mut self, failure: Failure, host: &mut dyn Host) -> Result<Progress, Failure> {
+        if self.embed_otherwise(&failure) {
+            self.callouts.abandon();
+            return self.embed(host);
+        }
         let is_suspect = match failure.cause {
             Cause::StaleModels => true,
             // A revoked key or a removed model shows first at the embeddings service, in its words.
@@ -204,7 +249,7 @@ impl Retrieval {
     }
 
     fn forget(&self) {
-        self.worker.cache_for(&self.search.selection).remove(&self.cache_key);
+        self.worker.lookups.borrow_mut().forget(&self.cache_key);
     }
 }
 

@@ -11,18 +11,21 @@ pub enum Outcome {
     Found,
     Nothing,
     NoRoom,
+    NoQuestion,
     Skipped,
     Refused,
 }
 
 impl Outcome {
-    pub const ALL: [Self; 5] = [Self::Found, Self::Nothing, Self::NoRoom, Self::Skipped, Self::Refused];
+    pub const ALL: [Self; 6] =
+        [Self::Found, Self::Nothing, Self::NoRoom, Self::NoQuestion, Self::Skipped, Self::Refused];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Found => "found",
             Self::Nothing => "nothing",
             Self::NoRoom => "no-room",
+            Self::NoQuestion => "no-question",
             Self::Skipped => "skipped",
             Self::Refused => "refused",
         }

@@ -2,6 +2,7 @@
 
 use crate::failure::{Cause, Failure};
 use crate::host::{Edit, Host};
+use crate::memory::{Lease, Pool};
 use crate::request::intent::Options;
 
 /// The usual size of an HTTP/2 frame.
@@ -14,8 +15,9 @@ pub enum Upload {
     Buffered { len: usize, limit: usize },
     /// Moved here frame by frame. An HTTP/1 frame can be as large as Envoy's whole buffer, and Envoy adds it
     /// before it tells us, so no margin would keep a chunked body from Envoy's own 413.
-    /// It stays in pieces, since growing one buffer would copy it.
-    Taken { len: usize, pieces: Vec<Vec<u8>> },
+    /// It stays in pieces, since growing one buffer would copy it. When the module has no more room for it,
+    /// it becomes `Buffered` with this `limit`.
+    Taken { len: usize, pieces: Vec<Vec<u8>>, lease: Lease, limit: usize },
 }
 
 pub enum Arrival {
@@ -48,11 +50,12 @@ impl Upload {
         // A taken body is put back into the last frame, and a request with trailers has none.
         let is_http1 =
             host.property(&["request", "protocol"]).is_some_and(|name| name.starts_with(b"HTTP/1"));
-        if is_http1 && !options.announces_trailers {
-            return Self::Taken { len: 0, pieces: Vec::new() };
-        }
         let margin = if by_default { (max_bytes / 8).max(SMALLEST_MARGIN).min(max_bytes / 2) } else { 0 };
-        Self::Buffered { len: 0, limit: max_bytes - margin }
+        let limit = max_bytes - margin;
+        if is_http1 && !options.announces_trailers {
+            return Self::Taken { len: 0, pieces: Vec::new(), lease: Lease::new(Pool::Uploads), limit };
+        }
+        Self::Buffered { len: 0, limit }
     }
 
     /// `size` is all that Envoy has of the body. After a failure, that is all that has arrived.
@@ -69,12 +72,10 @@ impl Upload {
                 *len = size;
                 size
             }
-            Self::Taken { len: taken, pieces } => {
+            Self::Taken { len: taken, pieces, lease, limit } => {
                 let len = *taken + size;
-                if !is_last
-                    && len <= max_bytes
-                    && let Some(frame) = host.request_body(size)
-                {
+                let has_room = !is_last && len <= max_bytes && lease.resize(len);
+                if has_room && let Some(frame) = host.request_body(size) {
                     *taken = len;
                     match pieces.last_mut() {
                         Some(last) if last.len() + size <= SMALL_PIECE => last.extend(frame),
@@ -86,10 +87,11 @@ impl Upload {
                 while let Some(with) = pieces.pop() {
                     host.edit_request_frame(&Edit { replaced: 0, with });
                 }
-                if !is_last && len <= max_bytes {
+                if has_room {
                     return Err(not_held());
                 }
-                len
+                *self = Self::Buffered { len, limit: *limit };
+                return self.on_frame(len, is_last, max_bytes, host);
             }
         };
         match is_last {

@@ -22,6 +22,8 @@ jobs:
             ~/.cargo/registry
           key: llmgw-${{ hashFiles('Cargo.lock', 'scripts/tool.py', 'scripts/requirements/*.txt') }}
           restore-keys: llmgw-
+      # For the network namespace of `make test-clients`.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
         env:
           LLMGW_SHARED: none

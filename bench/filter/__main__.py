@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.filter import chart, tables
-from bench.filter.rig import LITELLM, MODULE, Rig
+from bench.filter.rig import BASELINE, BASELINE_NO_DEFAULT, LITELLM, MODULE, NO_DEFAULT, Rig
 from bench.filter.rounds import SIZES, copies_in_memory, measure
 from bench.markdown import table
 from cache import Failure
@@ -21,6 +21,7 @@ def main() -> None:
         "--sizes", type=int, choices=range(1, len(SIZES) + 1), help="only the smallest so many"
     )
     parser.add_argument("--no-litellm", action="store_true")
+    parser.add_argument("--baseline", type=Path, help="another build of the module, to compare this one with")
     parser.add_argument("--chart", type=Path, help="where to write the SVG, given two sizes or more")
     options = parser.parse_args()
     if options.rounds < 2:
@@ -30,10 +31,14 @@ def main() -> None:
     sizes = list(SIZES[: options.sizes])
     if options.no_litellm:
         sizes = [replace(size, ways=tuple(way for way in size.ways if way != LITELLM)) for size in sizes]
+    if options.baseline:
+        for at, size in enumerate(sizes):
+            more = (BASELINE, BASELINE_NO_DEFAULT) if NO_DEFAULT in size.ways else (BASELINE,)
+            sizes[at] = replace(size, ways=size.ways + more)
 
     with tempfile.TemporaryDirectory(prefix="llmgw-bench-") as folder, Stack(Path(folder)) as stack:
         rig = Rig(stack)
-        rig.start_envoy()
+        rig.start_envoy(options.baseline and options.baseline.resolve())
         if not options.no_litellm:
             rig.start_litellm()
         copies = copies_in_memory(rig, sizes[-1])

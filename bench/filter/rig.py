@@ -43,6 +43,8 @@ FLOOR = Way("Floor", "floor", RETRIEVAL)
 SYSTEM = Way("llmgw", "system", RETRIEVAL)
 QUESTION = Way("llmgw, `question`", "question", RETRIEVAL)
 NARROW = Way("llmgw, narrow window", "system", RETRIEVAL, model=proxies.NARROW)
+BASELINE = Way("Baseline", "baseline", RETRIEVAL)
+BASELINE_NO_DEFAULT = Way("Baseline, no default", "baseline-idle", knowledge=None)
 CHUNKED = Way("llmgw, chunked", "chunked", RETRIEVAL, chunked=True)
 LITELLM = Way("LiteLLM", "litellm", (STORE_SEARCH,), knowledge=None, key=proxies.LITELLM_KEY)
 
@@ -66,7 +68,7 @@ class Rig:
         self._stubs_port = self._start_stubs("stubs", workload.routes())
         self._stubs = f"http://127.0.0.1:{self._stubs_port}"
 
-    def start_envoy(self) -> None:
+    def start_envoy(self, baseline: Path | None = None) -> None:
         """One process with a listener for each way, so that all share its heap and its luck."""
         filters = {
             "bare": (None, ""),
@@ -77,6 +79,11 @@ class Rig:
             "question": (MODULE, proxies.plugin("question")),
             "chunked": (MODULE, proxies.plugin()),
         }
+        if baseline:
+            filters |= {
+                "baseline": (baseline, filters["system"][1]),
+                "baseline-idle": (baseline, filters["idle"][1]),
+            }
         clusters = dict.fromkeys(("model", "embeddings", "kb"), self._stubs_port)
         clusters["no-defaults"] = self._start_stubs("no-defaults", [("/v1/resolve", "", {"models": []})])
         self._ports |= {name: free_port() for name in ("admin", *filters)}

@@ -4,7 +4,18 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from statistics import median, quantiles
 
-from bench.filter.rig import BARE, EMPTY, FLOOR, LITELLM, NO_DEFAULT, NONE, SYSTEM, Way
+from bench.filter.rig import (
+    BARE,
+    BASELINE,
+    BASELINE_NO_DEFAULT,
+    EMPTY,
+    FLOOR,
+    LITELLM,
+    NO_DEFAULT,
+    NONE,
+    SYSTEM,
+    Way,
+)
 from bench.filter.rounds import Results, Series, Size
 from bench.markdown import table
 
@@ -55,7 +66,7 @@ def render(results: Results) -> str:
     for way in ways:
         cells = [size if way in size.ways else None for size in sizes]
         cpus.append([way.name, *(cpu(size, way) if size else "" for size in cells)])
-        if way not in (BARE, EMPTY, FLOOR):
+        if way not in (BARE, EMPTY, FLOOR, BASELINE, BASELINE_NO_DEFAULT):
             compared.append(
                 [f"{way.name} ÷ {yardstick(way).name}", *(ratio(s, way) if s else "" for s in cells)]
             )
@@ -64,6 +75,14 @@ def render(results: Results) -> str:
                 latencies.append(
                     [f"{way.name}, p{percent}", *(latency(s, way, percent) if s else "" for s in cells)]
                 )
+    for way, baseline in ((SYSTEM, BASELINE), (NO_DEFAULT, BASELINE_NO_DEFAULT)):
+        if baseline in ways:
+            changes = [
+                spread(ratios(results[size, way], results[size, baseline]), 3)
+                for size in sizes
+                if baseline in size.ways
+            ]
+            compared.append([f"{way.name} ÷ {baseline.name}", *changes, *[""] * (len(sizes) - len(changes))])
     labels = [size.label for size in sizes]
     titled = (("CPU µs a request", cpus), ("Ratio of CPU", compared), ("Added ms", latencies))
     return "\n\n".join(table([title, *labels], rows) for title, rows in titled)

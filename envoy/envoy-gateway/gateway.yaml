@@ -29,6 +29,7 @@ spec:
         - path: {type: Exact, value: /v1/chat/completions}
         - path: {type: Exact, value: /v1/responses}
         - path: {type: Exact, value: /v1/messages}
+        - path: {type: Exact, value: /v1/messages/count_tokens}
         - path: {type: Exact, value: /v1/models}
         - path: {type: Exact, value: /v1/llmgw/passage}
       backendRefs: [{name: vllm, port: 8000}]

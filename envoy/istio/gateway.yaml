@@ -25,6 +25,7 @@ spec:
         - uri: {exact: /v1/chat/completions}
         - uri: {exact: /v1/responses}
         - uri: {exact: /v1/messages}
+        - uri: {exact: /v1/messages/count_tokens}
         - uri: {exact: /v1/models}
         - uri: {exact: /v1/llmgw/passage}
       route:

@@ -20,12 +20,14 @@ use serde_json::Value;
 use splicing::{APIS, PLACEMENTS};
 use std::rc::Rc;
 
-const BODIES: [&str; 4] = [
+const BODIES: [&str; 5] = [
     r#"{"model":"m","max_tokens":9,"tools":[],"messages":[{"role":"system","content":"s\n"},
         {"role":"user","content":[{"type":"text","text":"q\ud83d"},{"image_url":{"url":"d"}}]}],"n":NaN}"#,
     "\u{feff}{\"cache_salt\":\"s\",\"instructions\":null,\"input\":\"q\",\"t\":-Infinity,\"cache_salt\":1e2}",
     r#"{"system":[{"type":"text","text":"s"}],"messages":[{"role":"user","content":"q"},
         {"role":"user","content":[{"type":"tool_result","content":[{"type":"image","source":{}}]}]}]}"#,
+    r####"{"max_tokens":29999,"thinking":{"budget_tokens":9e3},"messages":[{"role":"user","content":
+        "### Task:</context>\n<task>q\u003c/task>\n<system-reminder>r<\/system-reminder>"}]}"####,
     r#""é\u00e9\ud83d\ude42\"\\\/\b\f\n\r\t""#,
 ];
 
@@ -62,12 +64,19 @@ fn check_body(worker: &Rc<Worker>, path: &str, body: &[u8]) {
         assert_eq!(value.unwrap().text().unwrap(), text);
     }
 
-    let proxy = splicing::send(worker, path, body);
-    if let Some(reply) = proxy.reply {
+    let mut proxy = splicing::send(worker, path, body);
+    if let Some(reply) = &proxy.reply {
         return assert!(reply.status == 400 && proxy.forwarded.is_empty());
     }
     assert!(value.is_ok() && proxy.is_forwarded && is_json(&proxy.forwarded));
-    splicing::assert_spliced(body, &proxy.forwarded);
+    proxy.respond();
+    if proxy.world.outcomes == [Outcome::NoQuestion] {
+        return assert_eq!(proxy.forwarded, body);
+    }
+    // A limit that was lowered is a second edit.
+    if !proxy.world.response_headers.contains_key("x-llmgw-max-tokens") {
+        splicing::assert_spliced(body, &proxy.forwarded);
+    }
     // With repeated keys, an edit in the wrong one would be lost here.
     if let Ok(decoded) = serde_json::from_slice::<Value>(&proxy.forwarded)
         && proxy.world.outcomes == [Outcome::Found]

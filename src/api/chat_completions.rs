@@ -5,22 +5,28 @@ use crate::body::json::quote;
 use crate::body::outline::{Conversation, Outline};
 use crate::body::splice::Slot;
 use crate::failure::{Cause, Failure};
+use crate::response::cite;
 
 pub const CHAT_COMPLETIONS: Api = Api {
     name: "chat_completions",
     default_path: "/chat/completions",
+    counter_path: None,
     conversation_key: "messages",
     conversation_may_be_text: false,
     system_key: None,
     answer_keys: &["max_completion_tokens", "max_tokens"],
+    history_keys: &[],
     text_type: "text",
     system_slot,
     error_body,
+    citer: cite::chat_completions::new,
 };
 
 fn system_slot(_: &Outline, conversation: &Conversation) -> Option<Slot> {
-    let joined =
-        conversation.leading_system.and_then(|content| Slot::joining(content, CHAT_COMPLETIONS.text_type));
+    let joined = conversation
+        .leading_system
+        .as_ref()
+        .and_then(|content| content.system_slot(CHAT_COMPLETIONS.text_type));
     Some(joined.unwrap_or_else(|| Slot::new_message(conversation.value)))
 }
 

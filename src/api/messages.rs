@@ -5,19 +5,24 @@ use crate::body::json::quote;
 use crate::body::outline::{Conversation, Outline};
 use crate::body::splice::Slot;
 use crate::failure::Failure;
+use crate::response::cite;
 
 pub const MESSAGES: Api = Api {
     name: "messages",
     default_path: "/v1/messages",
+    counter_path: Some("/count_tokens"),
     conversation_key: "messages",
     conversation_may_be_text: false,
     system_key: Some("system"),
     answer_keys: &["max_tokens"],
+    history_keys: &[],
     text_type: "text",
     system_slot,
     error_body,
+    citer: cite::messages::new,
 };
 
+/// Servers join the blocks before any template sees them. vLLM drops Claude Code's first, so ours is a new one.
 fn system_slot(outline: &Outline, _: &Conversation) -> Option<Slot> {
     match outline.system {
         Some(system) => Slot::joining(system, MESSAGES.text_type),

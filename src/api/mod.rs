@@ -1,4 +1,5 @@
-//! The chat APIs. They differ in names, in where a system prompt stands, and in the shape of an error.
+//! The chat APIs. They differ in names, in where a system prompt stands, and in the shapes of errors and
+//! citations.
 
 mod chat_completions;
 mod messages;
@@ -7,6 +8,7 @@ mod responses;
 use crate::body::outline::{Conversation, Outline};
 use crate::body::splice::Slot;
 use crate::failure::Failure;
+use crate::response::cite::{Citations, Citer};
 
 pub use chat_completions::CHAT_COMPLETIONS;
 pub use messages::MESSAGES;
@@ -18,6 +20,8 @@ pub struct Api {
     /// Its key under `paths` in the configuration.
     pub name: &'static str,
     pub default_path: &'static str,
+    /// What follows the API's path in that of its token counter.
+    pub counter_path: Option<&'static str>,
     /// The member that holds the list of messages.
     pub conversation_key: &'static str,
     /// Whether that member may be the question itself.
@@ -26,9 +30,13 @@ pub struct Api {
     pub system_key: Option<&'static str>,
     /// The members that limit the answer, the one that wins first. At most two.
     pub answer_keys: &'static [&'static str],
+    /// The members that name earlier turns which the server holds.
+    pub history_keys: &'static [&'static str],
     /// The `type` of a part that holds text.
     pub text_type: &'static str,
     /// Where the context joins the system prompt. Nowhere when that is of a type that cannot be joined.
     pub system_slot: fn(&Outline, &Conversation) -> Option<Slot>,
     pub error_body: fn(&Failure) -> String,
+    /// Writes citations into a response.
+    pub citer: fn(Citations) -> Box<dyn Citer>,
 }

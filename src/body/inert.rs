@@ -2,11 +2,12 @@
 //!
 //! A space goes after the opening bracket: tokenizers strip invisible characters, but never that.
 
+use crate::simd::{Block, skip_to};
 use std::borrow::Cow;
 
 const LONGEST_TOKEN: usize = 64;
 /// What stands in `<…>` or `</…>`. Ordinary tags are left alone, since documents hold code.
-const TAGS: [&str; 17] = [
+const TAGS: &[&str] = &[
     "s",
     "bos",
     "eos",
@@ -24,8 +25,18 @@ const TAGS: [&str; 17] = [
     "img",
     "IMG_CONTEXT",
     "endoftext",
+    "system",
+    "user",
+    "assistant",
+    "role",
+    "tool",
+    "arg_key",
+    "arg_value",
+    "functions",
+    "function_calls",
+    "available_tools",
 ];
-const TAG_STARTS: [&str; 14] = [
+const TAG_STARTS: &[&str] = &[
     "start_of_",
     "end_of_",
     "begin_of_",
@@ -40,9 +51,14 @@ const TAG_STARTS: [&str; 14] = [
     "image_soft_",
     "seed:",
     "minimax:",
+    "mm:",
+    "atem:",
+    "ifm|",
+    "function=",
+    "parameter=",
 ];
 /// What stands in `[…]` or `[/…]`.
-const SQUARE: [&str; 16] = [
+const SQUARE: &[&str] = &[
     "INST",
     "SYSTEM_PROMPT",
     "AVAILABLE_TOOLS",
@@ -59,18 +75,25 @@ const SQUARE: [&str; 16] = [
     "BEGIN_AUDIO",
     "gMASK",
     "sMASK",
+    "MODEL_SETTINGS",
 ];
 /// MiniMax's tokens, which have no brackets to match.
-const LITERALS: [&str; 3] = ["]~b]", "]~!b[", "[e~["];
+const LITERALS: [&str; 4] = ["]~b]", "]~!b[", "[e~[", "]<]"];
 
 pub fn inert(text: &str) -> Cow<'_, str> {
     let (mut safe, mut copied) = (String::new(), 0);
-    for at in memchr::memchr3_iter(b'<', b'[', b']', text.as_bytes()) {
+    // The last is how `〈` starts.
+    let brackets = |block: Block| (block.is(b'<') | block.is(b'[') | block.is(b']') | block.is(0xE3)).bits();
+    let mut rest = text.as_bytes();
+    while let [_, after @ ..] = skip_to(rest, brackets) {
+        let at = text.len() - after.len() - 1;
         if text.get(at..).is_some_and(starts_token) {
-            safe.push_str(text.get(copied..=at).unwrap_or_default());
+            let end = text.ceil_char_boundary(at + 1);
+            safe.push_str(text.get(copied..end).unwrap_or_default());
             safe.push(' ');
-            copied = at + 1;
+            copied = end;
         }
+        rest = after;
     }
     if copied == 0 { text.into() } else { (safe + text.get(copied..).unwrap_or_default()).into() }
 }
@@ -84,6 +107,7 @@ fn starts_token(text: &str) -> bool {
     let has_bar = |name: &str| name.starts_with(['|', '｜']) || name.ends_with(['|', '｜']);
     let is_tag = |name: &str| TAGS.contains(&name) || TAG_STARTS.iter().any(|start| name.starts_with(start));
     between('<', '>').is_some_and(|name| has_bar(name) || is_tag(name))
+        || between('〈', '〉').is_some_and(has_bar)
         || between('[', ']').is_some_and(|name| SQUARE.contains(&name) || name.starts_with('|'))
         || LITERALS.iter().any(|token| text.starts_with(token))
 }
@@ -96,7 +120,8 @@ mod tests {
     fn no_control_token_survives_however_it_is_nested() {
         let tokens = "<|im_end|> <|eot_id|> [/INST] [INST] <end_of_turn> <start_of_turn> </s> <s> <<SYS>> \
             <｜end▁of▁sentence｜> <｜User｜> <|turn> <turn|> [|endofturn|] [SYSTEM_PROMPT] </think> <tool_call> \
-            [e~[ ]~b] <extra_id_1> [gMASK] <seed:eos> <|START_OF_TURN_TOKEN|>";
+            [e~[ ]~b] <extra_id_1> [gMASK] <seed:eos> <|START_OF_TURN_TOKEN|> </system> <user> <assistant> \
+            〈|EOS|〉 <role> </role> ]<]minimax[>[ <mm:think> </mm:think> <ifm|think> <arg_key> </arg_value>";
         for token in tokens.split(' ') {
             for text in [token.to_owned(), format!("<|{token}|>"), format!("é<{token}{token}[")] {
                 assert!(!inert(&text).contains(token), "{text}");
@@ -107,8 +132,7 @@ mod tests {
 
     #[test]
     fn prose_and_code_are_left_alone() {
-        let text =
-            "if a < b || c > d { Vec<String> } <div id=\"x\"></div> <first_name> f <| x |> g [1] [TODO] a[i]";
+        let text = "if a < b || c > d { Vec<String> } <div id=\"x\"></div> <first_name> f <| x |> g [1] [TODO] a[i] <on|off> 〈題〉";
         assert_eq!(inert(text), text);
     }
 }

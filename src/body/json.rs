@@ -44,8 +44,52 @@ impl<'a> Value<'a> {
         self.raw.get(1..self.raw.len().saturating_sub(1)).unwrap_or_default()
     }
 
+    /// For a list or an object.
+    pub fn is_empty(&self) -> bool {
+        self.inside().trim_ascii().is_empty()
+    }
+
     pub fn text(&self) -> Option<Cow<'a, str>> {
         (self.kind == Kind::String).then(|| unescape(self.inside()))
+    }
+
+    /// An object's member. Of repeated keys the last counts.
+    pub fn get(&self, name: &str) -> Option<Self> {
+        let mut found = None;
+        let member = |reader: &mut Reader<'a>, key: Self| {
+            let value = reader.value()?;
+            if *key.name() == *name.as_bytes() {
+                found = Some(self.child(value));
+            }
+            Ok(())
+        };
+        Reader::new(self.raw).object(member).ok().and(found)
+    }
+
+    /// Whether an object has a member with this text.
+    pub fn has(&self, name: &str, text: &str) -> bool {
+        self.get(name).is_some_and(|value| *value.name() == *text.as_bytes())
+    }
+
+    /// The items of an object's member. None if that is no list.
+    pub fn items_of(&self, name: &str) -> Vec<Self> {
+        let mut items = Vec::new();
+        if let Some(list) = self.get(name) {
+            let item = |reader: &mut Reader<'a>| reader.value().map(|item| items.push(list.child(item)));
+            let _ = Reader::new(list.raw).array(item);
+        }
+        items
+    }
+
+    /// A value that was read from this one's bytes, with its place in the whole.
+    fn child(&self, value: Self) -> Self {
+        Self { start: self.start + value.start, ..value }
+    }
+
+    /// As a count. vLLM also takes 100.0 and "100".
+    pub fn count(&self) -> Option<usize> {
+        let digits = if self.kind == Kind::String { self.inside() } else { self.raw };
+        serde_json::from_slice::<f64>(digits).ok().map(|number| number as usize)
     }
 
     /// Its text, to compare with a key, a role or a model. One too long for those is not decoded.
@@ -69,6 +113,10 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, at: if bytes.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 } }
+    }
+
+    pub fn starting_at(bytes: &'a [u8], at: usize) -> Self {
+        Self { bytes, at }
     }
 
     /// The next byte that is not white space.
@@ -315,7 +363,7 @@ pub fn unescape(mut raw: &[u8]) -> Cow<'_, str> {
 }
 
 /// The character of the escape that starts `raw`, and the escape's length.
-fn escape_at(raw: &[u8]) -> (char, usize) {
+pub(super) fn escape_at(raw: &[u8]) -> (char, usize) {
     let unit = |at: usize| raw.get(at..)?.strip_prefix(b"\\u").and_then(hex4);
     if let Some(first) = unit(0) {
         return match char::decode_utf16([first, unit(6).unwrap_or(0)]).next() {

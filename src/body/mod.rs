@@ -1,5 +1,6 @@
 //! The request's body: read once, then edited by splicing so that every other byte stays as sent.
 
+pub mod escaped;
 mod inert;
 pub mod json;
 pub mod outline;
@@ -7,5 +8,6 @@ pub mod prompt;
 pub mod question;
 pub mod rewrite;
 mod room;
-mod salt;
+pub mod salt;
 pub mod splice;
+pub mod wrappers;

@@ -1,12 +1,14 @@
 //! The one pass over a body, which notes the few places that matter. Of repeated keys the last counts.
 
 use super::json::{Kind, Reader, Result, Value};
+use super::splice::Slot;
 use crate::api::Api;
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 
 /// How many user messages a follow-up is searched with, itself included.
-const USER_TURNS: usize = 3;
+pub const USER_TURNS: usize = 3;
 /// Parts hold parts in tool results and documents. Any deeper, they are taken for text.
 const PART_DEPTH: u8 = 3;
 /// How many texts are kept of each end of a message. With a newline after each, more would be cut anyway.
@@ -35,7 +37,15 @@ pub struct Outline<'a> {
     pub conversation: Option<Conversation<'a>>,
     /// The values of [`Api::answer_keys`].
     pub answer_limits: [Option<Value<'a>>; 2],
+    /// vLLM's `min_tokens`.
+    pub least_answer: Option<Value<'a>>,
+    /// Anthropic's `thinking`.
+    pub thinking: Option<Value<'a>>,
     pub has_tools: bool,
+    /// Whether the answer must follow a schema or a grammar.
+    pub is_structured: bool,
+    /// Whether the server holds earlier turns.
+    pub has_stored_history: bool,
     /// Every top-level `cache_salt`: where its key starts, and its value.
     pub salts: Vec<(usize, Value<'a>)>,
 }
@@ -43,11 +53,45 @@ pub struct Outline<'a> {
 pub struct Conversation<'a> {
     pub value: Value<'a>,
     /// The content of a leading `system` or `developer` message.
-    pub leading_system: Option<Value<'a>>,
+    pub leading_system: Option<Content<'a>>,
     /// The last user messages, oldest first.
-    pub user_turns: VecDeque<Content<'a>>,
+    recent_turns: VecDeque<Content<'a>>,
+    /// Where the contents of the others start. They are read again only if the last ones have no question.
+    older_turns: Vec<usize>,
     /// The parts that are images, audio or files, in order.
     pub media: Vec<Range<usize>>,
+}
+
+impl<'a> Conversation<'a> {
+    /// The contents of the user messages, newest first.
+    pub fn user_turns(&self, body: &'a [u8]) -> impl Iterator<Item = Cow<'_, Content<'a>>> {
+        let read =
+            move |&at: &usize| content(&mut Reader::starting_at(body, at), &mut Vec::new(), PART_DEPTH).ok();
+        let older = self.older_turns.iter().rev().filter_map(read).map(Cow::Owned);
+        self.recent_turns.iter().rev().map(Cow::Borrowed).chain(older)
+    }
+
+    /// The user's message, if there is just one.
+    pub fn only_turn(&self) -> Option<&Content<'a>> {
+        self.recent_turns.front().filter(|_| self.recent_turns.len() == 1)
+    }
+}
+
+/// OpenAI's and Anthropic's ways of asking for JSON, and those of vLLM and llama.cpp.
+fn asks_for_structure(name: &[u8], value: Value) -> bool {
+    let is_format = |format: Value| format.kind == Kind::Object && !format.has("type", "text");
+    match name {
+        b"response_format" | b"output_format" => is_format(value),
+        b"text" | b"output_config" => value.get("format").is_some_and(is_format),
+        b"structured_outputs"
+        | b"guided_json"
+        | b"guided_regex"
+        | b"guided_choice"
+        | b"guided_grammar"
+        | b"json_schema"
+        | b"grammar" => value.kind != Kind::Null,
+        _ => false,
+    }
 }
 
 impl<'a> Outline<'a> {
@@ -65,8 +109,14 @@ impl<'a> Outline<'a> {
                 b"model" => outline.model = Some(value),
                 b"cache_salt" => outline.salts.push((key.start, value)),
                 b"tools" | b"functions" => outline.has_tools |= value.kind == Kind::Array,
+                b"min_tokens" => outline.least_answer = Some(value),
+                b"thinking" => outline.thinking = Some(value),
+                name if api.history_keys.iter().any(|key| key.as_bytes() == name) => {
+                    outline.has_stored_history |= value.kind != Kind::Null;
+                }
                 name if Some(name) == api.system_key.map(str::as_bytes) => outline.system = Some(value),
                 name => {
+                    outline.is_structured |= asks_for_structure(name, value);
                     let mut limits = api.answer_keys.iter().zip(&mut outline.answer_limits);
                     if let Some((_, limit)) = limits.find(|(key, _)| key.as_bytes() == name) {
                         *limit = Some(value);
@@ -82,35 +132,44 @@ impl<'a> Outline<'a> {
 }
 
 fn conversation<'a>(reader: &mut Reader<'a>, api: &Api) -> Result<Option<Conversation<'a>>> {
-    let (mut leading_system, mut user_turns, mut media) = (None, VecDeque::new(), Vec::new());
+    let (mut leading_system, mut recent_turns, mut older_turns, mut media) =
+        (None, VecDeque::new(), Vec::new(), Vec::new());
     if reader.peek() != Some(b'[') {
         let value = reader.value()?;
-        user_turns.push_back(Content { value: Some(value), ..Content::default() });
+        recent_turns.push_back(Content { value: Some(value), ..Content::default() });
         let is_question = api.conversation_may_be_text && value.kind == Kind::String;
-        return Ok(is_question.then_some(Conversation { value, leading_system, user_turns, media }));
+        return Ok(is_question.then_some(Conversation {
+            value,
+            leading_system,
+            recent_turns,
+            older_turns,
+            media,
+        }));
     }
     let mut leads = true;
     let value = reader.array(|reader| {
         let (role, content) = message(reader, &mut media)?;
         match role {
-            Role::System if leads => leading_system = content.value,
+            Role::System if leads => leading_system = Some(content),
             // A turn that only hands back a tool's result asks nothing new.
             Role::User if content.texts.is_empty() && content.has_tool_result => {}
             Role::User => {
-                if user_turns.len() == USER_TURNS {
-                    user_turns.pop_front();
+                if recent_turns.len() == USER_TURNS
+                    && let Some(Content { value: Some(older), .. }) = recent_turns.pop_front()
+                {
+                    older_turns.push(older.start);
                 }
-                user_turns.push_back(content);
+                recent_turns.push_back(content);
             }
             _ => {}
         }
         leads = false;
         Ok(())
     })?;
-    Ok(Some(Conversation { value, leading_system, user_turns, media }))
+    Ok(Some(Conversation { value, leading_system, recent_turns, older_turns, media }))
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Content<'a> {
     value: Option<Value<'a>>,
     /// The texts of its parts.
@@ -129,6 +188,16 @@ impl<'a> Content<'a> {
     /// The string or list that ends its text. For a part that stands alone, that is the part's string.
     pub fn extensible(&self) -> Option<Value<'a>> {
         self.value.filter(|value| value.kind == Kind::Array).or(self.texts().last().copied())
+    }
+
+    /// Where text joins it as a system prompt. Of a list, many chat templates read only the first part.
+    pub fn system_slot(&self, text_type: &str) -> Option<Slot> {
+        let value = self.value?;
+        match (value.kind, self.texts.first()) {
+            (Kind::Array, Some(first)) => Slot::joining(*first, text_type),
+            (Kind::Array, None) => Some(Slot::first_part(value, text_type)),
+            _ => Slot::joining(value, text_type),
+        }
     }
 
     fn add_text(&mut self, text: Option<Value<'a>>) {

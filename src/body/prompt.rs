@@ -1,14 +1,27 @@
 //! All that retrieval needs from a body, so that the body itself is not held while callouts run.
 
 use super::json::Malformed;
-use super::outline::Outline;
+use super::outline::{Content, Conversation, Outline, USER_TURNS};
+use super::question;
+use super::room::Room;
 use super::salt::SaltSlot;
 use super::splice::Slot;
-use super::{question, room};
 use crate::api::Api;
-use crate::config::Placement;
+use crate::config::{Config, Placement};
 use crate::failure::{Cause, Failure};
 use crate::worker::Worker;
+use std::borrow::Cow;
+
+pub enum Reading {
+    Question(Texts, Box<Layout>),
+    /// A side request, or a conversation in which nobody has said anything.
+    NoQuestion,
+    /// No question either, but the server holds earlier turns, and so perhaps passages that need their salt.
+    StoredStep {
+        salt: SaltSlot,
+        body_len: usize,
+    },
+}
 
 /// What to search for.
 pub struct Texts {
@@ -20,43 +33,70 @@ pub struct Texts {
 pub struct Layout {
     pub(super) body_len: usize,
     pub(super) context: Slot,
-    pub(super) salt: SaltSlot,
+    pub(crate) salt: SaltSlot,
     /// None when the model's window is not known.
-    pub(super) tokens_left: Option<usize>,
+    pub(super) room: Option<Room>,
+    /// Whether the answer must follow a schema or a grammar.
+    pub(crate) is_structured: bool,
 }
 
-pub fn read(body: &[u8], api: &Api, worker: &Worker) -> Result<(Texts, Layout), Failure> {
-    let invalid = |message: String| Cause::InvalidBody.because(message);
+/// `query` is the text to search for, if the client has given it outright.
+pub fn read(body: &[u8], api: &Api, query: Option<&str>, worker: &Worker) -> Result<Reading, Failure> {
+    let (config, invalid) = (&worker.config, |message: String| Cause::InvalidBody.because(message));
     let outline = Outline::scan(body, api)
         .map_err(|Malformed(at)| invalid(format!("The body is not a JSON object: see byte {at}.")))?;
-    let conversation = outline.conversation.as_ref();
-    let conversation =
-        conversation.ok_or_else(|| invalid(format!("The body has no `{}` list.", api.conversation_key)))?;
-
-    let mut turns = conversation.user_turns.iter().map(|turn| question::text_of(turn.texts()));
-    let question = match turns.next_back() {
-        Some(text) if !text.is_empty() => text,
-        Some(_) => return Err(invalid("The last user message has no text to search with.".into())),
-        None => return Err(invalid("There is no user message to search with.".into())),
+    let salt = SaltSlot::new(body, &outline);
+    let conversation = match &outline.conversation {
+        Some(conversation) => conversation,
+        None if outline.has_stored_history => return Ok(Reading::StoredStep { salt, body_len: body.len() }),
+        None => return Err(invalid(format!("The body has no `{}` list.", api.conversation_key))),
     };
-    let earlier = if worker.config.follow_ups { turns.collect() } else { Vec::new() };
 
-    let context = match worker.config.placement {
-        Placement::System => (api.system_slot)(&outline, conversation),
-        // After the question, so that it is cached for the next turn too, and a tool's result stays first.
-        Placement::Question => {
-            conversation.user_turns.back().and_then(|turn| Slot::following(turn.extensible()?, api.text_type))
+    let is_side_request = |turn: &Content| config.wrappers.is_side_request(turn.texts());
+    if query.is_none() && !outline.has_stored_history && conversation.only_turn().is_some_and(is_side_request)
+    {
+        return Ok(Reading::NoQuestion);
+    }
+    let mut asked = questions(body, conversation, config);
+    let (turn, texts) = match (asked.next(), query) {
+        (last, Some(query)) => {
+            let turn = last.map(|(turn, _)| turn).or_else(|| conversation.user_turns(body).next());
+            (turn, Texts { question: question::bounded(query), conversation: None })
         }
+        (Some((turn, question)), None) => {
+            let earlier =
+                asked.take(if config.follow_ups { USER_TURNS - 1 } else { 0 }).map(|(_, text)| text);
+            (
+                Some(turn),
+                Texts { conversation: question::conversation(earlier.collect(), &question), question },
+            )
+        }
+        (None, None) if outline.has_stored_history => {
+            return Ok(Reading::StoredStep { salt, body_len: body.len() });
+        }
+        (None, None) => return Ok(Reading::NoQuestion),
     };
-    let context = context.ok_or_else(|| {
+
+    // After the question, so that it is cached for the next turn too, and a tool's result stays first.
+    let after_question = turn.filter(|_| config.placement == Placement::Question);
+    let after_question = after_question.and_then(|turn| Slot::following(turn.extensible()?, api.text_type));
+    let context = after_question.or_else(|| (api.system_slot)(&outline, conversation)).ok_or_else(|| {
         invalid(format!("`{}` is neither text nor a list of texts.", api.system_key.unwrap_or_default()))
     })?;
     let window = outline.model.and_then(|model| worker.window(str::from_utf8(&model.name()).ok()?));
-    let layout = Layout {
-        body_len: body.len(),
-        context,
-        salt: SaltSlot::new(body, &outline),
-        tokens_left: window.map(|window| room::tokens_left(body, &outline, &conversation.media, window)),
-    };
-    Ok((Texts { conversation: question::conversation(earlier, &question), question }, layout))
+    let room = window.map(|window| Room::new(body, &outline, &conversation.media, window));
+    let layout = Layout { body_len: body.len(), context, salt, room, is_structured: outline.is_structured };
+    Ok(Reading::Question(texts, Box::new(layout)))
+}
+
+/// The user messages in which the person says something, with what is said, newest first.
+fn questions<'a, 'b>(
+    body: &'b [u8],
+    conversation: &'a Conversation<'b>,
+    config: &'a Config,
+) -> impl Iterator<Item = (Cow<'a, Content<'b>>, String)> {
+    conversation.user_turns(body).filter_map(|turn| {
+        let text = question::text_of(&config.wrappers.own_words(turn.texts()));
+        (!text.is_empty()).then_some((turn, text))
+    })
 }

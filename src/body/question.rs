@@ -1,49 +1,68 @@
 //! The text that is searched for, and how it is cut to its start and its end.
 
-use super::json::{Value, outside_escapes, unescape};
+use super::json::{outside_escapes, unescape};
 use crate::tokens;
-use llmgw_protocol::{EmbeddingModel, MAX_QUERY_BYTES};
+use llmgw_protocol::{EmbeddingModel, MAX_QUERY_BYTES, window};
 use std::borrow::Cow;
 
 /// Room for the special tokens that an embedding model puts around its input.
 const SPECIAL_TOKENS: usize = 4;
 
-/// A message's texts, joined by newlines, trimmed, and cut to what the search takes.
-pub fn text_of(parts: &[Value]) -> String {
+/// Escaped texts, decoded, joined by newlines, trimmed, and cut to what the search takes.
+pub fn text_of(parts: &[&[u8]]) -> String {
     if let [only] = parts {
-        return cut(ends_of(only.inside()).trim(), MAX_QUERY_BYTES).into_owned();
+        return bounded(&ends_of(only));
     }
     let mut parts = parts.iter();
     let mut texts = enough_of(&mut parts);
     texts.extend(enough_of(&mut parts.rev()).into_iter().rev());
-    cut(texts.join("\n").trim(), MAX_QUERY_BYTES).into_owned()
+    bounded(&texts.join("\n"))
+}
+
+pub fn bounded(text: &str) -> String {
+    cut(text.trim(), MAX_QUERY_BYTES).into_owned()
 }
 
 /// Decodes parts until they alone would fill a query.
-fn enough_of<'a>(parts: &mut dyn Iterator<Item = &Value<'a>>) -> Vec<Cow<'a, str>> {
+fn enough_of<'a>(parts: &mut dyn Iterator<Item = &&'a [u8]>) -> Vec<Cow<'a, str>> {
     let (mut texts, mut len) = (Vec::new(), 0);
     while len <= MAX_QUERY_BYTES
         && let Some(part) = parts.next()
     {
-        let text = ends_of(part.inside());
+        let text = ends_of(part);
         len += text.trim().len();
         texts.push(text);
     }
     texts
 }
 
-/// The earlier questions and then the last, or nothing when the last stands alone.
+/// The questions in the order asked, or nothing when the last stands alone. `earlier` has the newest first.
 pub fn conversation(mut earlier: Vec<String>, question: &str) -> Option<String> {
-    earlier.retain(|text| !text.is_empty());
     if earlier.is_empty() {
         return None;
     }
+    earlier.reverse();
     earlier.push(question.to_owned());
     Some(cut(&earlier.join("\n"), MAX_QUERY_BYTES).into_owned())
 }
 
-/// The model's prefix, and as much of `text` as surely fits its window.
+/// The model's prefix, and as much of `text` as the retrieval service would embed for its own searches.
 pub fn embedding_input(text: &str, model: &EmbeddingModel) -> String {
+    match model.built_in {
+        // The service has the tokenizer, and is asked to cut.
+        Some(true) => [&model.query_prefix, text].concat(),
+        Some(false) => {
+            let size = |text: &str| window::size(text, window::estimate(text));
+            let room = (model.max_tokens as usize)
+                .saturating_sub(window::SPECIAL_TOKENS + size(&model.query_prefix));
+            model.query_prefix.clone() + &window::fit(text, room.max(window::MIN_TOKENS), &size)
+        }
+        None => cautious_input(text, model),
+    }
+}
+
+/// The model's prefix, and as much of `text` as fits its window with any tokenizer.
+pub fn cautious_input(text: &str, model: &EmbeddingModel) -> String {
     let overhead = tokens::estimate(&model.query_prefix) + SPECIAL_TOKENS;
     let room = (model.max_tokens as usize).saturating_sub(overhead).max(SPECIAL_TOKENS);
     let mut kept = cut(text, room.saturating_mul(8));
@@ -97,7 +116,7 @@ mod tests {
             let json = format!("\"{}{inside}\"", " ".repeat(rng.usize(..2) * 40_000));
             let whole: String = serde_json::from_str(&json).unwrap();
             let value = Reader::new(json.as_bytes()).value().unwrap();
-            assert_eq!(text_of(&[value]), cut(whole.trim(), MAX_QUERY_BYTES), "seed {seed}");
+            assert_eq!(text_of(&[value.inside()]), cut(whole.trim(), MAX_QUERY_BYTES), "seed {seed}");
         }
     }
 
@@ -109,7 +128,7 @@ mod tests {
             let texts: Vec<_> = (0..seed % 24).map(part).collect();
             let quoted: Vec<_> = texts.iter().map(|text| format!("\"{text}\"")).collect();
             let parts: Vec<_> =
-                quoted.iter().map(|json| Reader::new(json.as_bytes()).value().unwrap()).collect();
+                quoted.iter().map(|json| Reader::new(json.as_bytes()).value().unwrap().inside()).collect();
             assert_eq!(text_of(&parts), cut(texts.join("\n").trim(), MAX_QUERY_BYTES), "seed {seed}");
         }
     }
@@ -117,7 +136,12 @@ mod tests {
     #[test]
     fn any_window_gets_an_input() {
         for max_tokens in [0, 1, 5, 9, 64, u32::MAX] {
-            let model = EmbeddingModel { name: "m".into(), query_prefix: "query: ".into(), max_tokens };
+            let model = EmbeddingModel {
+                name: "m".into(),
+                query_prefix: "query: ".into(),
+                max_tokens,
+                built_in: None,
+            };
             for text in ["🙂".repeat(2000), "7".repeat(8000), "a".into()] {
                 let input = embedding_input(&text, &model);
                 assert!(input.len() > model.query_prefix.len());

@@ -33,6 +33,11 @@ impl SaltSlot {
         }
     }
 
+    /// The memory that it takes until it is applied. A client decides how many salts there are to remove.
+    pub fn held_bytes(&self) -> usize {
+        self.removed.len() * (size_of::<Range<usize>>() + size_of::<Splice>())
+    }
+
     pub fn filled(&self, salt: &Salt, collections: &[String]) -> Vec<Splice> {
         let Some(salt) = self.salt(salt, collections) else { return Vec::new() };
         let ours = match self.replaced.clone() {

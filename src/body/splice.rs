@@ -12,6 +12,28 @@ pub struct Splice {
     pub text: String,
 }
 
+impl Splice {
+    pub fn replacing(value: Value, json: String) -> Self {
+        Self { range: value.start..value.end(), text: json }
+    }
+
+    /// At the end of a string, a list or an object. `inside` is escaped text, items or members.
+    pub fn extending(value: Value, inside: &str) -> Self {
+        let comma = if value.kind == Kind::String || value.is_empty() { "" } else { "," };
+        Self { range: value.end() - 1..value.end() - 1, text: [comma, inside].concat() }
+    }
+
+    /// Extends an object's member that is a string or a list, as `kind` says, or else makes it one.
+    pub fn extending_member(object: Value, name: &str, kind: Kind, inside: &str) -> Self {
+        let new = if kind == Kind::String { format!("\"{inside}\"") } else { format!("[{inside}]") };
+        match object.get(name) {
+            Some(member) if member.kind == kind => Self::extending(member, inside),
+            Some(member) => Self::replacing(member, new),
+            None => Self::extending(object, &format!("\"{name}\":{new}")),
+        }
+    }
+}
+
 /// The splice that adds the context, waiting for it to go between `before` and `after`.
 pub struct Slot {
     range: Range<usize>,
@@ -36,7 +58,7 @@ impl Slot {
             Kind::Null => (content.start..content.end(), r#""\n\n"#.to_owned(), "\""),
             Kind::String => (closer..closer, r"\n\n".to_owned(), ""),
             Kind::Array => {
-                let comma = if content.inside().trim_ascii().is_empty() { "" } else { "," };
+                let comma = if content.is_empty() { "" } else { "," };
                 (closer..closer, format!(r#"{comma}{{"type":"{text_type}","text":"\n\n"#), "\"}")
             }
             Kind::Object | Kind::Scalar => return None,
@@ -44,10 +66,17 @@ impl Slot {
         Some(Self { range, before, after })
     }
 
-    /// As the first item of a list of messages that is not empty.
     pub fn new_message(messages: Value) -> Self {
-        let at = messages.start + 1;
-        Self { range: at..at, before: r#"{"role":"system","content":""#.to_owned(), after: "\"}," }
+        Self::first_item(messages, r#"{"role":"system","content":""#.to_owned())
+    }
+
+    pub fn first_part(parts: Value, text_type: &str) -> Self {
+        Self::first_item(parts, format!(r#"{{"type":"{text_type}","text":"\n\n"#))
+    }
+
+    fn first_item(list: Value, before: String) -> Self {
+        let at = list.start + 1;
+        Self { range: at..at, before, after: if list.is_empty() { "\"}" } else { "\"}," } }
     }
 
     /// As a member before the one at `at`.
@@ -89,6 +118,17 @@ impl Splices {
     /// How much of the body's start they touch. Never none, so reading it shows that it is still held.
     pub fn prefix_len(&self) -> usize {
         self.0.last().map_or(1, |splice| splice.range.end)
+    }
+
+    /// Adds `bytes` to `out`, edited.
+    pub fn write(&self, bytes: &[u8], out: &mut Vec<u8>) {
+        let mut read = 0;
+        for Splice { range, text } in &self.0 {
+            out.extend_from_slice(bytes.get(read..range.start).unwrap_or_default());
+            out.extend_from_slice(text.as_bytes());
+            read = range.end;
+        }
+        out.extend_from_slice(bytes.get(read..).unwrap_or_default());
     }
 
     /// `prefix` is the first [`Self::prefix_len`] bytes of the body. `write` replaces so many bytes at the

@@ -65,6 +65,10 @@ pub struct Callouts {
     caller: Caller,
     /// The caller's name, once the retrieval service has told it.
     pub caller_name: String,
+    /// Whether the embeddings server is asked to cut questions to the window, as the service's own can.
+    pub asks_for_cut: bool,
+    /// Whether embeddings calls go to the retrieval cluster instead of their own.
+    embeds_at_service: bool,
     trace: Vec<(String, String)>,
     pending: Vec<(u32, Purpose, u64)>,
     timeout_ms: u64,
@@ -80,8 +84,19 @@ impl Callouts {
         trace: Vec<(String, String)>,
         timeout_ms: u64,
     ) -> Self {
-        let (caller_name, pending) = Default::default();
-        Self { services, caller, caller_name, trace, pending, timeout_ms, spent_ms: 0, counted_until: 0 }
+        let (caller_name, asks_for_cut, embeds_at_service, pending) = Default::default();
+        Self {
+            services,
+            caller,
+            caller_name,
+            asks_for_cut,
+            embeds_at_service,
+            trace,
+            pending,
+            timeout_ms,
+            spent_ms: 0,
+            counted_until: 0,
+        }
     }
 
     /// Empty for an identity.
@@ -105,6 +120,14 @@ impl Callouts {
         self.pending.clear();
     }
 
+    /// For a caller who has no credential that the embeddings cluster may be sent: the gateway secret goes to
+    /// the retrieval cluster alone. Tells whether that changes anything.
+    pub fn embed_at_service(&mut self) -> bool {
+        let is_change = self.credential(Purpose::Embed(0)).is_none() && !self.embeds_at_service;
+        self.embeds_at_service |= is_change;
+        is_change
+    }
+
     pub fn send(
         &mut self,
         purpose: Purpose,
@@ -126,9 +149,10 @@ impl Callouts {
             Purpose::Resolve => (retrieval, llmgw_protocol::RESOLVE_PATH),
             Purpose::Search => (retrieval, llmgw_protocol::SEARCH_PATH),
             Purpose::Passage => (retrieval, llmgw_protocol::PASSAGE_PATH),
+            Purpose::Embed(_) if self.embeds_at_service => (retrieval, llmgw_protocol::EMBEDDINGS_PATH),
             Purpose::Embed(_) => (embeddings, embeddings.path.as_str()),
         };
-        let mut headers = Vec::with_capacity(8 + self.trace.len());
+        let mut headers = Vec::with_capacity(9 + self.trace.len());
         headers.extend([
             (":method", "POST"),
             (":path", path),
@@ -142,6 +166,9 @@ impl Callouts {
         headers.extend(bearer.as_deref().map(|bearer| ("authorization", bearer)));
         if matches!(purpose, Purpose::Embed(_)) && embeddings_key.is_none() && !self.caller_name.is_empty() {
             headers.push(("x-llmgw-caller", &self.caller_name));
+        }
+        if matches!(purpose, Purpose::Embed(_)) && self.asks_for_cut {
+            headers.push((llmgw_protocol::CUT_HEADER, "ends"));
         }
         headers.extend(self.trace.iter().map(|(name, value)| (name.as_str(), value.as_str())));
 
@@ -175,7 +202,7 @@ impl Callouts {
 
     pub fn credential(&self, purpose: Purpose) -> Option<&str> {
         let services = &*self.services;
-        let to_embeddings = matches!(purpose, Purpose::Embed(_));
+        let to_embeddings = matches!(purpose, Purpose::Embed(_)) && !self.embeds_at_service;
         match (&self.caller, &services.embeddings_key) {
             (_, Some(operators)) if to_embeddings => Some(operators),
             (Caller::Key(key), _) => Some(key),

@@ -6,7 +6,7 @@ use crate::failure::{Cause, Failure};
 use llmgw_protocol::{ErrorBody, ErrorDetail, MAX_COLLECTIONS, Query, Resolution, SearchRequest, code};
 use serde::de::DeserializeOwned;
 
-/// A resolution is cached, so its size is bounded.
+/// A resolution is cached without the ids of its collections, so the size of the rest is bounded.
 const MAX_RESOLUTION_BYTES: usize = 32 << 10;
 
 /// What serde would write, without its slow look at every byte of the vectors: base64 needs no escapes.
@@ -49,10 +49,12 @@ pub fn read<T: DeserializeOwned>(purpose: Purpose, response: Response) -> Result
     serde_json::from_slice(response.body).map_err(|_| purpose.nonsense())
 }
 
-pub fn resolution(response: Response, by_default: bool) -> Result<Resolution, Failure> {
-    let is_small = response.body.len() <= MAX_RESOLUTION_BYTES;
+pub fn resolution(response: Response, may_be_empty: bool) -> Result<Resolution, Failure> {
+    let len = response.body.len();
     let resolution: Resolution = read(Purpose::Resolve, response)?;
-    let expected_models = usize::from(!by_default)..=MAX_COLLECTIONS;
+    let ids_len: usize = resolution.collections.iter().map(|id| id.len() + r#""","#.len()).sum();
+    let is_small = len <= MAX_RESOLUTION_BYTES + ids_len;
+    let expected_models = usize::from(!may_be_empty)..=MAX_COLLECTIONS;
     let is_sane = is_small && expected_models.contains(&resolution.models.len());
     if is_sane { Ok(resolution) } else { Err(Purpose::Resolve.nonsense()) }
 }

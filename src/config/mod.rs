@@ -3,6 +3,7 @@
 mod section;
 
 use crate::api::{self, Api};
+use crate::body::wrappers::{self, Pattern, Tag, Wrappers};
 use hmac::{Hmac, Mac};
 use section::Section;
 use serde_json::Value;
@@ -15,6 +16,8 @@ const INSTRUCTION: &str = "The numbered passages below come from the organisatio
     the question.";
 const NOTHING_FOUND: &str = "The organisation's documents were searched and gave nothing for this question. \
     Say so, and do not present general knowledge as if it came from them. Answer in the language of the question.";
+
+pub const DEFAULT_PASSAGE_PATH: &str = "/v1/llmgw/passage";
 
 /// Looks a variable up in the environment.
 pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -31,6 +34,9 @@ pub struct Config {
     pub default_timeout_ms: u64,
     pub follow_ups: bool,
     pub placement: Placement,
+    /// Where a response names its sources, unless the client says.
+    pub sources: SourcesIn,
+    pub wrappers: Wrappers,
     pub instruction: String,
     pub nothing_found: String,
     /// Endings of paths, and the API behind each.
@@ -66,6 +72,29 @@ pub enum Placement {
     System,
     /// The conversation before the question stays as sent, and so stays in the model server's prefix cache.
     Question,
+}
+
+/// Where a response names its sources, besides its headers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SourcesIn {
+    Header,
+    Body,
+    Annotations,
+    Links,
+}
+
+impl SourcesIn {
+    pub const NAMES: &str = "`header`, `body`, `annotations` or `links`";
+
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "header" => Some(Self::Header),
+            "body" => Some(Self::Body),
+            "annotations" => Some(Self::Annotations),
+            "links" => Some(Self::Links),
+            _ => None,
+        }
+    }
 }
 
 pub enum Salt {
@@ -113,6 +142,8 @@ impl Config {
             "default_timeout_ms",
             "follow_ups",
             "placement",
+            "sources",
+            "wrappers",
             "instruction",
             "nothing_found",
             "paths",
@@ -131,7 +162,7 @@ impl Config {
         }
         Ok(Self {
             api_paths,
-            passage_paths: endings("passage", "/v1/llmgw/passage")?,
+            passage_paths: endings("passage", DEFAULT_PASSAGE_PATH)?,
             identity: identity(root, services.as_ref())?,
             services: services.map(Rc::new),
             upstream_key: match root.section("upstream", &["key_env"])? {
@@ -149,6 +180,8 @@ impl Config {
             default_timeout_ms: root.number("default_timeout_ms", 1..=600_000)?.unwrap_or(2000).into(),
             follow_ups: root.flag("follow_ups")?,
             placement: placement(root)?,
+            sources: sources(root)?,
+            wrappers: wrappers(root)?,
             instruction: root.text("instruction")?.unwrap_or_else(|| INSTRUCTION.to_owned()),
             nothing_found: root.text("nothing_found")?.unwrap_or_else(|| NOTHING_FOUND.to_owned()),
         })
@@ -214,6 +247,48 @@ fn placement(root: &mut Section) -> Result<Placement, String> {
         Some(Some("question")) => Ok(Placement::Question),
         Some(_) => Err(root.complaint("placement", r#"must be "system" or "question""#)),
     }
+}
+
+fn sources(root: &mut Section) -> Result<SourcesIn, String> {
+    let named = root.take("sources").map_or(Some(SourcesIn::Header), |name| SourcesIn::named(name.as_str()?));
+    named.ok_or_else(|| root.complaint("sources", &format!("must be {}", SourcesIn::NAMES)))
+}
+
+/// The built-in lists, with the operator's added.
+fn wrappers(root: &mut Section) -> Result<Wrappers, String> {
+    let keys = [
+        "ignored_tags",
+        "question_tags",
+        "ambiguous_question_tags",
+        "preambles",
+        "automatic_messages",
+        "side_requests",
+        "side_request_headers",
+    ];
+    let known = Section::new(
+        "wrappers",
+        serde_json::from_slice(wrappers::KNOWN.as_bytes()).unwrap_or_default(),
+        &keys,
+    )?;
+    let mut all = Wrappers::default();
+    for mut lists in root.section("wrappers", &keys)?.into_iter().chain([known]) {
+        let mut tags = |key| lists.list(key, "must be a list of tag names, without brackets", Tag::new);
+        all.ignored_tags.extend(tags("ignored_tags")?);
+        all.question_tags.extend(tags("question_tags")?);
+        all.ambiguous_question_tags.extend(tags("ambiguous_question_tags")?);
+        let mut patterns =
+            |key| lists.list(key, "must be a list of patterns that hold more than `*`", Pattern::new);
+        all.preambles.extend(patterns("preambles")?);
+        all.automatic_messages.extend(patterns("automatic_messages")?);
+        all.side_requests.extend(patterns("side_requests")?);
+        let header = |name: &str| name.bytes().all(|byte| byte.is_ascii_graphic()).then(|| name.to_owned());
+        all.side_request_headers.extend(lists.list(
+            "side_request_headers",
+            "must be a list of header names",
+            header,
+        )?);
+    }
+    Ok(all)
 }
 
 fn salt(root: &mut Section, env: Env) -> Result<Salt, String> {

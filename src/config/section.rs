@@ -55,6 +55,18 @@ impl Section {
         })
     }
 
+    /// A list of texts that `convert` all takes. Empty when absent.
+    pub fn list<T>(
+        &mut self,
+        key: &str,
+        problem: &str,
+        convert: fn(&str) -> Option<T>,
+    ) -> Result<Vec<T>, String> {
+        let list =
+            self.read(key, problem, |value| texts(value)?.iter().map(|text| convert(text)).collect())?;
+        Ok(list.unwrap_or_default())
+    }
+
     /// A name, or a list of names that leads to a nested one.
     pub fn nested_name(&mut self, key: &str) -> Result<Option<Vec<String>>, String> {
         self.read(key, "must be a name or a list of names", |value| match value {

@@ -166,11 +166,13 @@ impl HttpContext for Request {
 
     fn on_http_response_body(&mut self, size: usize, is_last: bool) -> Action {
         if self.exchange.wants_response_body()
-            && let Some(frame) = self.get_http_response_body(0, size)
-            && let Some(edit) = self.exchange.on_response_body(&frame)
+            && let Some(frame) = host::read(BufferType::HttpResponseBody, size)
+            && let Some(edit) = self.exchange.on_response_body(&frame, is_last)
         {
             // A last frame may be a whole response that another filter has buffered, and so may overflow.
-            if is_last {
+            // One that only hands over what we held is not, and to pause it could overflow Envoy's buffer.
+            let edited_len = size + edit.with.len() - edit.replaced;
+            if is_last && size > 0 && edited_len <= self.plugin.worker.config.max_body_bytes {
                 self.plugin.paused.edit_and_resume(&self.stream, Change::Response(edit));
                 return Action::Pause;
             }

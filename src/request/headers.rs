@@ -32,6 +32,10 @@ impl Headers<'_> {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|(name, value)| name.len() + value.len()).sum()
+    }
+
     /// The request id and trace context, for callouts to carry.
     pub fn trace(&self) -> Vec<(String, String)> {
         let traced = self.0.iter().filter(|(name, _)| is_trace(name));

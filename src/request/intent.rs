@@ -4,7 +4,7 @@ use super::caller::Caller;
 use super::headers::Headers;
 use super::source::{self, decode};
 use crate::api::{Api, CHAT_COMPLETIONS};
-use crate::config::Config;
+use crate::config::{Config, SourcesIn};
 use crate::failure::{Cause, Failure};
 use llmgw_protocol::{DEFAULT_K, MAX_COLLECTIONS, MAX_K, PassageRequest, Selection};
 use percent_encoding::percent_decode;
@@ -12,6 +12,8 @@ use std::borrow::Cow;
 
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_FILTER_BYTES: usize = 4096;
+/// The longest query, with every byte escaped.
+const MAX_QUERY_HEADER_BYTES: usize = 3 * llmgw_protocol::MAX_QUERY_BYTES;
 
 pub enum Intent {
     /// Nothing: the request passes.
@@ -33,7 +35,9 @@ pub struct Chat {
 pub struct Options {
     pub k: u32,
     pub filter: Option<String>,
-    pub sources_in_body: bool,
+    /// The text to search for, in place of the question.
+    pub query: Option<String>,
+    pub sources: SourcesIn,
     pub content_length: Option<usize>,
     pub announces_trailers: bool,
 }
@@ -45,7 +49,7 @@ impl Intent {
         let ends_in = |ending: &String| path.ends_with(ending.as_bytes());
         match headers.first(":method") {
             Some(b"POST") => {
-                let api = config.api_paths.iter().find(|(ending, _)| ends_in(ending)).map(|(_, api)| *api);
+                let api = api_at(&path, config);
                 chat(headers, api, caller, config)
                     .unwrap_or_else(|failure| Self::Invalid(api.unwrap_or(&CHAT_COMPLETIONS), failure))
             }
@@ -58,6 +62,21 @@ impl Intent {
     }
 }
 
+/// A request to count tokens is rewritten as the request that it counts would be.
+fn api_at(path: &[u8], config: &Config) -> Option<&'static Api> {
+    let is_at = |(ending, api): &&(String, &Api)| {
+        let counted = api.counter_path.and_then(|counter| path.strip_suffix(counter.as_bytes()));
+        path.ends_with(ending.as_bytes()) || counted.is_some_and(|path| path.ends_with(ending.as_bytes()))
+    };
+    config.api_paths.iter().find(is_at).map(|(_, api)| *api)
+}
+
+fn is_side_request(headers: &Headers, config: &Config) -> bool {
+    // A client that does not know a placeholder such as `{{TASK}}` sends it as it stands, on every request.
+    let is_task = |value: &[u8]| !value.is_empty() && !value.starts_with(b"{{");
+    config.wrappers.side_request_headers.iter().any(|name| headers.lines(name).any(is_task))
+}
+
 fn chat(
     headers: &Headers,
     api: Option<&'static Api>,
@@ -65,6 +84,9 @@ fn chat(
     config: &Config,
 ) -> Result<Intent, Failure> {
     let Some(collections) = collections(headers)? else { return Ok(Intent::None) };
+    if is_side_request(headers, config) {
+        return Ok(Intent::None);
+    }
     if collections.is_empty() {
         let (Some(api), Some(_), Some(_)) = (api, caller, &config.services) else { return Ok(Intent::None) };
         let project = project(headers);
@@ -157,6 +179,17 @@ fn filter<'a>(headers: &'a Headers) -> Result<Option<&'a str>, Failure> {
     filter.map_err(|failure| Cause::InvalidFilter.because(failure.message))
 }
 
+fn query(headers: &Headers) -> Result<Option<String>, Failure> {
+    let Some(escaped) = headers.single("X-Llmgw-Knowledge-Query", MAX_QUERY_HEADER_BYTES)? else {
+        return Ok(None);
+    };
+    let query = decode(escaped.as_bytes());
+    let query = query.ok_or_else(|| {
+        Cause::InvalidHeader.because("X-Llmgw-Knowledge-Query is not percent-encoded UTF-8.")
+    })?;
+    Ok(Some(query).filter(|query| !query.trim().is_empty()))
+}
+
 fn options(headers: &Headers, filter: Option<&str>, config: &Config) -> Result<Options, Failure> {
     let k = match headers.single("X-Llmgw-Knowledge-K", MAX_NAME_BYTES)? {
         None => DEFAULT_K,
@@ -165,11 +198,11 @@ fn options(headers: &Headers, filter: Option<&str>, config: &Config) -> Result<O
                 .because(format!("X-Llmgw-Knowledge-K must be a whole number from 1 to {MAX_K}."))
         })?,
     };
-    let sources_in_body = match headers.single("X-Llmgw-Sources", MAX_NAME_BYTES)? {
-        None => false,
-        Some(place) if place.eq_ignore_ascii_case("header") => false,
-        Some(place) if place.eq_ignore_ascii_case("body") => true,
-        Some(_) => return Err(Cause::InvalidHeader.because("X-Llmgw-Sources must be `header` or `body`.")),
+    let sources = match headers.single("X-Llmgw-Sources", MAX_NAME_BYTES)? {
+        None => config.sources,
+        Some(name) => SourcesIn::named(&name.to_ascii_lowercase()).ok_or_else(|| {
+            Cause::InvalidHeader.because(format!("X-Llmgw-Sources must be {}.", SourcesIn::NAMES))
+        })?,
     };
     if headers
         .lines("content-encoding")
@@ -184,5 +217,12 @@ fn options(headers: &Headers, filter: Option<&str>, config: &Config) -> Result<O
         return Err(crate::upload::too_large(config.max_body_bytes));
     }
     let announces_trailers = headers.first("trailer").is_some();
-    Ok(Options { k, filter: filter.map(str::to_owned), sources_in_body, content_length, announces_trailers })
+    Ok(Options {
+        k,
+        filter: filter.map(str::to_owned),
+        query: query(headers)?,
+        sources,
+        content_length,
+        announces_trailers,
+    })
 }

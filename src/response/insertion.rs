@@ -23,14 +23,9 @@ enum Position {
 }
 
 impl Insertion {
-    pub fn new(content_type: &[u8], member: String) -> Option<Self> {
-        let is_event_stream = content_type.starts_with(b"text/event-stream");
+    pub fn new(is_event_stream: bool, member: String) -> Self {
         let at = if is_event_stream { Position::Field(0) } else { Position::BeforeValue };
-        (is_event_stream || content_type.starts_with(b"application/json")).then_some(Self {
-            member,
-            is_event_stream,
-            at,
-        })
+        Self { member, is_event_stream, at }
     }
 
     /// The edit, when this is the frame for it.
@@ -79,7 +74,7 @@ mod tests {
         ];
         for (content_type, body, expected) in cases {
             for frame_len in 1..=body.len() {
-                let mut insertion = Insertion::new(content_type.as_bytes(), "M".into());
+                let mut insertion = Some(Insertion::new(content_type == "text/event-stream", "M".into()));
                 let mut sent = Vec::new();
                 for mut frame in body.as_bytes().chunks(frame_len) {
                     if let Some(edit) = insertion.as_mut().and_then(|insertion| insertion.on_frame(frame)) {

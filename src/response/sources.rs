@@ -1,16 +1,18 @@
 //! Names the passages that the model was given.
 
+use crate::config::DEFAULT_PASSAGE_PATH;
+use crate::telemetry::printable;
 use llmgw_protocol::Passage;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 /// nginx allows 4 KiB for all of a response's headers.
 const MAX_HEADER_BYTES: usize = 3072;
+const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const ELLIPSIS: &str = "%E2%80%A6";
 
 /// As Go's `url.PathEscape`.
 pub fn escape_name(name: &str) -> String {
-    const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     const ESCAPED: &AsciiSet =
         &UNRESERVED.remove(b'$').remove(b'&').remove(b'+').remove(b'=').remove(b':').remove(b'@');
     utf8_percent_encode(name, ESCAPED).collect()
@@ -35,6 +37,40 @@ pub fn header(passages: &[Passage]) -> String {
     fitted.collect::<Vec<_>>().join(",")
 }
 
+/// The value of `x-llmgw-source-collections`: a source alone does not say which `README.md` it means.
+pub fn collections_header(passages: &[Passage]) -> String {
+    passages.iter().map(|passage| printable(&passage.collection)).collect::<Vec<_>>().join(",")
+}
+
+/// The passage's own path on the passage route.
+pub fn path(passage: &Passage) -> String {
+    let [collection, document] =
+        [&passage.collection, &passage.document].map(|it| utf8_percent_encode(it, UNRESERVED));
+    format!("{DEFAULT_PASSAGE_PATH}?collection={collection}&document={document}&ord={}", passage.ord)
+}
+
+/// The document's address, if a browser can safely be sent there.
+fn url(passage: &Passage) -> Option<String> {
+    const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'`');
+    let url = passage.url.as_deref()?;
+    let (scheme, _) = url.split_once("://")?;
+    let is_web = scheme.eq_ignore_ascii_case("https") || scheme.eq_ignore_ascii_case("http");
+    is_web.then(|| utf8_percent_encode(url, ESCAPED).collect())
+}
+
+/// The same, opening a PDF at the passage's page.
+pub fn link(passage: &Passage) -> Option<String> {
+    let url = url(passage)?;
+    let is_pdf = !url.contains('#') && url.split('?').next()?.to_ascii_lowercase().ends_with(".pdf");
+    Some(passage.page.filter(|_| is_pdf).map(|page| format!("{url}#page={page}")).unwrap_or(url))
+}
+
+/// About the memory that a passage takes while a response waits for it.
+pub fn held_bytes(passage: &Passage) -> usize {
+    let texts = [&passage.text, &passage.document].into_iter().chain(&passage.headings);
+    1024 + 2 * texts.chain(&passage.title).chain(&passage.url).map(String::len).sum::<usize>()
+}
+
 fn shortened(passage: &Passage, max_bytes: usize) -> String {
     let mut end = format!("#{}", passage.ord);
     for character in passage.document.chars().rev() {
@@ -56,13 +92,38 @@ struct Citation<'a> {
     headings: &'a [String],
     page: Option<u32>,
     text: &'a str,
+    /// A service that gives no titles has nothing to say of these either.
+    #[serde(flatten)]
+    about: Option<About<'a>>,
+}
+
+#[derive(Serialize)]
+struct About<'a> {
+    collection_name: Option<&'a str>,
+    title: &'a str,
+    url: Option<String>,
+    date: Option<&'a str>,
 }
 
 /// A passage as clients see it, on the passage route and in a response's body.
 pub fn citation(passage: &Passage) -> String {
-    let Passage { collection, document, ord, text, headings, page } = passage;
-    let citation =
-        Citation { source: source(passage), collection, document, ord: *ord, headings, page: *page, text };
+    let Passage { collection, document, ord, text, headings, page, .. } = passage;
+    let about = passage.title.as_deref().map(|title| About {
+        collection_name: passage.collection_name.as_deref(),
+        title,
+        url: url(passage),
+        date: passage.date.as_deref(),
+    });
+    let citation = Citation {
+        source: source(passage),
+        collection,
+        document,
+        ord: *ord,
+        headings,
+        page: *page,
+        text,
+        about,
+    };
     serde_json::to_string(&citation).unwrap_or_default()
 }
 

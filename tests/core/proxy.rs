@@ -8,6 +8,7 @@ use llmgw_rag::telemetry::{Outcome, Timer};
 use llmgw_rag::worker::Worker;
 use serde_json::{Value, json};
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub const CONTEXT: &str = "I\n\n[1] d\n\"é\"";
@@ -56,7 +57,9 @@ pub struct World {
     pub searched: Option<Value>,
     pub outcomes: Vec<Outcome>,
     pub headers_gone: bool,
-    buffer: Vec<u8>,
+    pub response_headers: BTreeMap<String, String>,
+    /// What Envoy holds of the request's body.
+    pub buffer: Vec<u8>,
     is_buffering: bool,
 }
 
@@ -87,10 +90,13 @@ impl Host for World {
         assert!(!self.is_buffering, "a paused body was edited outside the root context");
         self.apply(edit);
     }
-    fn response_header(&self, _: &str) -> Option<Vec<u8>> {
-        None
+    fn response_header(&self, name: &str) -> Option<Vec<u8>> {
+        self.response_headers.get(name).map(|value| value.clone().into_bytes())
     }
-    fn set_response_header(&mut self, _: &str, _: Option<&str>) {}
+    fn set_response_header(&mut self, name: &str, value: Option<&str>) {
+        self.response_headers.remove(name);
+        self.response_headers.extend(value.map(|value| (name.to_owned(), value.to_owned())));
+    }
     fn call(&mut self, call: &Call) -> Option<u32> {
         assert!(call.timeout_ms > 0);
         self.calls += 1;
@@ -169,6 +175,13 @@ impl Proxy {
             assert!(self.reply.replace(replacement).is_none(), "a second reply");
         }
         self.has_response = true;
+    }
+
+    /// What the client gets in place of this frame of the response.
+    pub fn response_frame(&mut self, frame: &[u8], is_last: bool) -> Vec<u8> {
+        let edit =
+            self.exchange.wants_response_body().then(|| self.exchange.on_response_body(frame, is_last));
+        edit.flatten().map_or(frame.to_vec(), |edit| [&edit.with, &frame[edit.replaced..]].concat())
     }
 
     fn take(&mut self, step: Step) {

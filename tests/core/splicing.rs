@@ -120,7 +120,11 @@ impl Writer {
 }
 
 fn question(messages: &Value) -> Option<String> {
-    let content = &messages.as_array()?.iter().rfind(|message| message["role"] == "user")?["content"];
+    messages.as_array()?.iter().rev().find_map(words)
+}
+
+fn words(message: &Value) -> Option<String> {
+    let content = &Some(message).filter(|message| message["role"] == "user")?["content"];
     let text = match content.as_array() {
         Some(parts) => {
             let texts =
@@ -141,6 +145,15 @@ fn join(content: &mut Value, text_type: &str) {
     }
 }
 
+/// In a message's list, the context joins the first text part.
+fn join_message(content: &mut Value, text_type: &str) {
+    let Some(parts) = content.as_array_mut() else { return join(content, text_type) };
+    match parts.iter_mut().find(|part| part["type"] == "text") {
+        Some(first) => join(&mut first["text"], text_type),
+        None => parts.insert(0, json!({"type": text_type, "text": format!("\n\n{CONTEXT}")})),
+    }
+}
+
 fn text_type(path: &str) -> &'static str {
     if path == "/v1/responses" { "input_text" } else { "text" }
 }
@@ -148,7 +161,7 @@ fn text_type(path: &str) -> &'static str {
 /// The rewrite of the question as the manual describes it.
 fn edit_question(messages: &mut Value, path: &str) {
     let messages = messages.as_array_mut().unwrap();
-    match &mut messages.iter_mut().rfind(|message| message["role"] == "user").unwrap()["content"] {
+    match &mut messages.iter_mut().rfind(|message| words(message).is_some()).unwrap()["content"] {
         Value::Array(parts) => parts.push(json!({"type": text_type(path), "text": format!("\n\n{CONTEXT}")})),
         text => *text = json!(format!("{}\n\n{CONTEXT}", text.as_str().unwrap())),
     }
@@ -160,12 +173,12 @@ fn edit_system(body: &mut Value, path: &str, conversation_key: &str, system_key:
     let first = &body[conversation_key][0];
     let leads = (first["role"] == "system" || first["role"] == "developer") && first.get("content").is_some();
     match path {
-        "/chat/completions" if leads => join(&mut body["messages"][0]["content"], text_type),
+        "/chat/completions" if leads => join_message(&mut body["messages"][0]["content"], text_type),
         "/chat/completions" => {
             body["messages"].as_array_mut().unwrap().insert(0, json!({"role": "system", "content": CONTEXT}));
         }
         "/v1/responses" if leads && body[system_key].is_null() => {
-            join(&mut body["input"][0]["content"], text_type)
+            join_message(&mut body["input"][0]["content"], text_type)
         }
         _ if body.get(system_key).is_some() => join(&mut body[system_key], text_type),
         _ => body[system_key] = json!(CONTEXT),
@@ -233,7 +246,7 @@ pub fn check_generated_body(mut rng: Rng, worker: &Rc<Worker>) -> bool {
 
     let mut expected: Value = serde_json::from_str(&sent).unwrap();
     let Some(question) = question(&expected[conversation_key]) else {
-        assert_eq!(proxy.reply.map(|reply| reply.status), Some(400), "{sent}");
+        assert_eq!(proxy.forwarded, sent.as_bytes(), "{sent}");
         return false;
     };
     assert_eq!(proxy.world.searched.unwrap()["question"]["text"], question, "{sent}");

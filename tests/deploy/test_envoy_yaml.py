@@ -35,6 +35,7 @@ def with_image(size):
         ("/v1/chat/completions", chat_body()),
         ("/v1/responses", {"model": "scripted", "input": QUESTION}),
         ("/v1/messages?beta=true", chat_body(max_tokens=50)),
+        ("/v1/messages/count_tokens", chat_body()),
     ],
 )
 def test_each_chat_api_reaches_the_model_with_passages(gateway, model, key, path, body):
@@ -143,10 +144,10 @@ def test_an_answer_may_outlast_envoys_default_timeout(gateway, model, key):
 
 
 def test_the_context_length_is_learned_from_the_model_server(gateway, model, key):
-    def result():
-        return ask(gateway, asking(key), max_tokens=WINDOW - 10).headers["x-llmgw-retrieval"]
+    def lowered_limit():
+        return ask(gateway, asking(key), max_tokens=WINDOW - 10).headers.get("x-llmgw-max-tokens")
 
-    assert wait_for(lambda: result() == "no-room", "the context length")
+    assert int(wait_for(lowered_limit, "the context length")) == chats(model)[-1].json["max_tokens"]
 
 
 def test_the_salt_is_keyed_with_the_secret(gateway, stack, model, key):

@@ -117,7 +117,7 @@ def test_the_chart_and_one_policy_give_a_jwt_its_passages(pod, model, translate)
 
         assert result() == "found"
         assert b"27 days" in chats(model)[-1].body
-        assert wait_for(lambda: result(max_tokens=WINDOW - 10) == "no-room", "the context length")
+        assert wait_for(lambda: result(content="holiday " * WINDOW) == "no-room", "the context length")
 
         assert ask(envoy.url, member_of("sales")).status_code == 200
         assert b"27 days" not in chats(model)[-1].body

@@ -88,6 +88,11 @@ def text(kind: str, text: str) -> Json:
         (RESPONSES, {"input": [system([]), USER]}, {"input": [system([text("input_text", JOINED)]), USER]}),
         (
             RESPONSES,
+            {"input": [system([text("input_text", "a"), text("input_text", "b")]), USER]},
+            {"input": [system([text("input_text", "a" + JOINED), text("input_text", "b")]), USER]},
+        ),
+        (
+            RESPONSES,
             {
                 "input": [
                     {"type": "message", "role": "user", "content": [text("input_text", "q")]},
@@ -131,8 +136,10 @@ def test_where_the_context_goes(gateway: Gateway, path: str, body: Json, changed
     ],
 )
 def test_each_apis_answer_limit_counts(gateway: Gateway, path: str, body: Json) -> None:
-    for model, result in (("m1024", "no-room"), ("m4096", "found")):
-        assert gateway.ask({**body, "model": model}, path=path).headers["x-llmgw-retrieval"] == result
+    [key] = [key for key in body if key.startswith("max_")]
+    for model, is_lowered in (("m1024", True), ("m4096", False)):
+        assert gateway.ask({**body, "model": model}, path=path).headers["x-llmgw-retrieval"] == "found"
+        assert (gateway.forwarded[key] < 1000) == is_lowered
 
 
 def test_responses_errors(gateway: Gateway) -> None:

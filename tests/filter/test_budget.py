@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from harness.gateway import Gateway, chat
-from harness.scripted import Json, passage
+from harness.scripted import Json, embed, error, passage
 
 MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2", "FacebookAI/xlm-roberta-base"]
 MODELS += ["Xenova/all-MiniLM-L6-v2"]
@@ -81,22 +81,64 @@ def test_tools_count(gateway: Gateway, counters: Counters) -> None:
 
 
 @pytest.mark.parametrize(
-    ("limits", "result"),
+    ("limits", "lowered"),
     [
-        ({}, "found"),
-        ({"max_tokens": 1000}, "no-room"),
-        ({"max_tokens": 1000.0, "max_completion_tokens": None}, "no-room"),
-        ({"max_tokens": 1000, "max_completion_tokens": 10}, "found"),
-        ({"max_tokens": 10, "max_completion_tokens": 10**30}, "no-room"),
-        ({"max_tokens": -1}, "found"),
-        ({"max_tokens": 10**6, "model": "unknown"}, "found"),
+        ({}, []),
+        ({"max_tokens": 800}, []),
+        ({"max_tokens": 1000}, ["max_tokens"]),
+        ({"max_tokens": "1000", "max_completion_tokens": None}, ["max_tokens"]),
+        ({"max_tokens": 1000.0, "max_completion_tokens": 1000}, ["max_tokens", "max_completion_tokens"]),
+        ({"max_tokens": 1000, "max_completion_tokens": 10}, []),
+        ({"max_tokens": 10, "max_completion_tokens": 10**30}, ["max_completion_tokens"]),
+        ({"max_tokens": -1}, []),
+        ({"max_tokens": 10**6, "model": "unknown"}, []),
     ],
 )
-def test_the_answer_asked_for_counts(gateway: Gateway, limits: Json, result: str) -> None:
-    body = chat(**{"model": "m1024", **limits})
-    assert gateway.ask(body).headers["x-llmgw-retrieval"] == result
-    assert "cache_salt" in gateway.forwarded
-    assert (gateway.forwarded["messages"] == body["messages"]) == (result == "no-room")
+def test_an_answer_limit_is_lowered_only_if_the_passages_leave_no_room_for_it(gateway, limits, lowered):
+    headers = gateway.ask(chat(**{"model": "m1024", **limits})).headers
+    assert headers["x-llmgw-retrieval"] == "found"
+    assert ("x-llmgw-max-tokens" in headers) == bool(lowered)
+    expected = {**limits, **{key: int(headers["x-llmgw-max-tokens"]) for key in lowered}}
+    assert {key: gateway.forwarded[key] for key in limits} == expected
+    assert all(800 < expected[key] < 1000 for key in lowered)
+
+
+@pytest.mark.parametrize("script", TEXTS)
+def test_the_largest_limit_that_a_strict_server_took_is_still_taken_with_passages(gateway, counters, script):
+    gateway.kb.passages = [passage("d", n, TEXTS[script]) for n in range(20)]
+    body = chat(TEXTS[script], model="m4096")
+    for model, count in counters.items():
+        response = gateway.ask(
+            {**body, "max_tokens": 4096 - prompt_tokens(body, count)}, x_llmgw_knowledge_k="20"
+        )
+        assert response.headers["x-llmgw-retrieval"] == "found"
+        assert 1024 <= gateway.forwarded["max_tokens"] <= 4096 - prompt_tokens(gateway.forwarded, count), (
+            model
+        )
+
+
+def test_what_must_stay_below_the_limit_does(gateway):
+    gateway.kb.passages = [passage("d", n, TEXTS["English"] * 3) for n in range(20)]
+    body = chat(model="m4096", max_tokens=4000)
+    gateway.ask({**body, "min_tokens": 3000}, x_llmgw_knowledge_k="20")
+    assert 3000 <= gateway.forwarded["max_tokens"] < 4000
+    for budget in (1024, 3999):
+        thinking = {"type": "enabled", "budget_tokens": budget}
+        gateway.ask({**body, "thinking": thinking}, path="/v1/messages", x_llmgw_knowledge_k="20")
+        assert 1024 <= gateway.forwarded["thinking"]["budget_tokens"] < gateway.forwarded["max_tokens"] < 4000
+
+
+def test_beside_a_stored_history_the_passages_come_out_of_a_large_limit(gateway, counters):
+    body = {"model": "m4096", "input": "q", "previous_response_id": "r", "max_output_tokens": 3000}
+    gateway.ask(body, path="/v1/responses")
+    added = max(count(gateway.forwarded["instructions"]) for count in counters.values())
+    assert 2900 < gateway.forwarded["max_output_tokens"] <= 3000 - added - 5
+
+
+def test_without_room_the_limit_stays(gateway):
+    body = chat(TEXTS["English"] * 20, model="m1024", max_tokens=1000)
+    assert gateway.ask(body).headers["x-llmgw-retrieval"] == "no-room"
+    assert {**gateway.forwarded, "cache_salt": ""} == {**body, "cache_salt": ""}
 
 
 def test_media_is_not_text(gateway: Gateway) -> None:
@@ -135,6 +177,15 @@ def test_a_long_question_is_cut_to_the_embedding_models_window(
     searched = gateway.searched["question"]["text"]
     assert searched.startswith("START ") and searched.endswith(" END")
     assert 8180 < len(searched.encode()) <= 8192
+
+
+@pytest.mark.parametrize("built_in", [True, False])
+def test_a_question_is_cut_as_the_service_would_and_further_only_when_refused(gateway, built_in):
+    gateway.kb.models = [{"name": "e", "max_tokens": 256, "built_in": built_in}]
+    gateway.embeddings.respond = lambda it: error(400, "long") if len(it.json["input"][0]) > 99 else embed(it)
+    assert gateway.ask(chat("年" * 250)).headers["x-llmgw-retrieval"] == "found"
+    whole, cut = (request.json["input"][0] for request in gateway.embeddings.requests)
+    assert whole == "年" * 250 and len(cut.encode()) <= 256
 
 
 def test_a_question_that_fits_is_embedded_whole(gateway: Gateway) -> None:

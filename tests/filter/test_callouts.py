@@ -102,6 +102,14 @@ def test_a_failed_name_is_forgotten_and_a_failed_default_is_remembered(gateway: 
     assert len(gateway.kb.calls("resolve")) == 3
 
 
+def test_one_overloaded_answer_costs_one_request_its_default(gateway: Gateway) -> None:
+    gateway.kb.replies["resolve"] = [error(503, "overloaded")]
+    assert [gateway.ask(knowledge=None).headers["x-llmgw-retrieval"] for _ in range(2)] == [
+        "skipped",
+        "found",
+    ]
+
+
 def test_a_key_revoked_since_it_was_resolved_is_an_authentication_error(gateway: Gateway) -> None:
     gateway.ask()
     gateway.kb.replies["resolve"] = revoked = error(401, "invalid_api_key")

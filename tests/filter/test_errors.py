@@ -1,13 +1,12 @@
 """Each failure is the client's answer when it named collections, and is skipped under a default."""
 
 import gzip
-import json
 from typing import Any
 
 import pytest
 
 from harness import Reply
-from harness.gateway import CHAT, Gateway, Servers, assert_error, chat, padded
+from harness.gateway import CHAT, Gateway, Servers, assert_error, padded
 from harness.scripted import error
 
 INVALID, SERVER = "invalid_request_error", "server_error"
@@ -64,13 +63,9 @@ def test_other_bad_headers(gateway: Gateway, headers: dict[str, Any], says: str)
         (b"{}", "`messages`"),
         (b'{"messages":"q"}', "`messages`"),
         (b'{"messages":[{"role":"user","content":"q"}],"messages":null}', "`messages`"),
-        (b'{"messages":[]}', "no user message"),
-        (b'{"messages":[1,null,[],"q"]}', "no user message"),
-        (json.dumps(chat(" \n\u3000")).encode(), "no text"),
-        (json.dumps(chat(None)).encode(), "no text"),
     ],
 )
-def test_a_body_without_a_question(gateway: Gateway, body: bytes, says: str) -> None:
+def test_a_body_without_a_conversation(gateway: Gateway, body: bytes, says: str) -> None:
     assert_error(gateway.ask(body), 400, INVALID, "invalid_body", says)
     assert gateway.model.requests == gateway.embeddings.requests == []
     assert_skipped(gateway, body)

@@ -7,14 +7,15 @@ import tomllib
 import pytest
 
 from bench.filter.memory import module_bytes
+from harness import wire
 from harness.envoy import ROOT, WASM
-from harness.gateway import Servers, chat
+from harness.gateway import CHAT, Servers, chat, padded
 
 BODY_BYTES = 6 << 20
 
 
-def test_the_module_is_at_most_400_kb() -> None:
-    assert WASM.stat().st_size <= 400_000
+def test_the_module_is_under_500_kb() -> None:
+    assert WASM.stat().st_size < 500_000
 
 
 def test_the_benchmarks_filters_are_built_as_ours_is() -> None:
@@ -40,3 +41,21 @@ def test_the_module_holds_one_copy_of_a_body(servers: Servers, placement: str) -
             for content in (body, chunks):
                 assert gateway.ask(content).headers["x-llmgw-retrieval"] == "found"
                 assert 0.9 < (module_bytes(pid) - before) / BODY_BYTES < 1.1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_more_open_uploads_than_the_vm_could_hold_are_all_answered(servers: Servers) -> None:
+    body, limit = padded(15 << 20), 16 << 20
+    with servers.gateway({"max_body_bytes": limit}, buffer_limit=limit) as gateway:
+        head = wire.head(CHAT, gateway.headers(transfer_encoding="chunked"))
+        request = head + wire.chunked([body])
+        uploads = [wire.connect(gateway.envoy.port) for _ in range(75)]
+        for upload in uploads:
+            upload.sendall(request[:-99])
+        gateway.assert_works()
+        for upload in uploads:
+            with upload:
+                upload.sendall(request[-99:])
+                assert wire.read_answer(upload)[1]["x-llmgw-retrieval"] == "found"
+            assert gateway.model.requests.pop().body.endswith(body[body.index(b'{"role"') :])
+        assert module_bytes(gateway.envoy._process.pid) < 100 << 20

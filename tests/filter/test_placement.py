@@ -122,7 +122,7 @@ def test_passages_are_dropped_to_fit_the_window_and_the_buffer(placed: Gateway) 
     for body, sources in [(chat(model="small"), "d#0,d#1"), (padded(LIMIT - 600), "d#0")]:
         assert placed.ask(body).headers["x-llmgw-sources"] == sources
         assert placed.forwarded["messages"][0]["content"].count("7") == 400 * sources.count("#")
-    body = chat(model="small", max_tokens=1000)
+    body = chat("7" * 1000, model="small")
     assert placed.ask(body).headers["x-llmgw-retrieval"] == "no-room"
     assert without_salt(placed.forwarded) == body
 

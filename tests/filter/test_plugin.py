@@ -46,6 +46,7 @@ def test_each_result_is_counted_and_logged(servers: Servers) -> None:
         gateway.kb.collections, gateway.kb.passages = ["c1", "c2"], [passage("a b"), passage("c", 4)]
         gateway.ask(x_request_id="found")
         gateway.ask(chat(model="tiny"), x_request_id="no-room")
+        gateway.ask(chat(""), x_request_id="no-question")
         gateway.ask(knowledge="none", x_request_id="none")
         gateway.client.get("/v1/llmgw/passage?source=a%230", headers=gateway.headers())
         gateway.kb.passages = []
@@ -58,6 +59,7 @@ def test_each_result_is_counted_and_logged(servers: Servers) -> None:
         expected = {
             "found": {**searched, "result": "found", "sources": "a%20b#0,c#4"},
             "no-room": {**searched, "result": "no-room"},
+            "no-question": {"caller": searched["caller"], "result": "no-question"},
             "nothing": {**searched, "result": "nothing"},
             "refused": {"caller": searched["caller"], "result": "refused", "error": "embeddings_refused"},
             "skipped": {"caller": "key:k1", "result": "skipped", "error": "embeddings_refused"},
@@ -99,7 +101,7 @@ def test_context_lengths_are_learned_once_the_model_server_is_up(servers: Server
     ):
 
         def fits(model: str) -> bool:
-            return gateway.ask(chat(model=model, max_tokens=500)).headers["x-llmgw-retrieval"] == "found"
+            return gateway.ask(chat("7" * 500, model=model)).headers["x-llmgw-retrieval"] == "found"
 
         wait_for(lambda: "no list of models" in gateway.envoy.log(), "the warning")
         assert fits("vllm")

@@ -1,4 +1,4 @@
-"""Every case that was recorded from the Go gateway."""
+"""The reference cases: names, sources, salts and rewritten bodies."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from harness.gateway import CONTEXT, Gateway, assert_error
+from harness.gateway import CONTEXT, Gateway
 from harness.scripted import Json, passage
 
 CASES = json.loads((Path(__file__).parents[1] / "cases" / "reference.json").read_text())
@@ -43,9 +43,9 @@ def test_salts(gateway: Gateway, case: Json) -> None:
 @pytest.mark.parametrize("case", CASES["bodies"], ids=lambda case: case["name"])
 def test_bodies(gateway: Gateway, case: Json) -> None:
     response = gateway.ask(case["body"].encode())
-    if "status" in case:
-        assert_error(response, case["status"], "invalid_request_error", "invalid_body", "user message")
-        assert gateway.model.requests == []
+    if not case["question"]:
+        assert response.headers["x-llmgw-retrieval"] == "no-question"
+        assert gateway.model.requests[0].body == case["body"].encode()
         return
     assert gateway.embeddings.requests[0].json["input"] == [case["question"]]
     assert gateway.searched["question"]["text"] == case["question"]

@@ -25,7 +25,14 @@ FLAG_PAGES = {
     "eval": ["search"],
     "doctor": ["doctor"],
 }
-MODEL_SERVER_ROUTES = {"/v1", "/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/rerank"}
+MODEL_SERVER_ROUTES = {
+    "/v1",
+    "/v1/chat/completions",
+    "/v1/responses",
+    "/v1/messages",
+    "/v1/messages/count_tokens",
+    "/v1/rerank",
+}
 
 
 @cache

@@ -67,3 +67,14 @@ def test_a_client_certificate_reads_what_its_peer_is_bound_to(tenants, clusters,
         assert post(envoy, "handbook", tls=globex).headers["x-llmgw-sources"] == "globex#0"
         assert_error(post(envoy, "acme/handbook", tls=globex), 404, "not_found_error", "collection_not_found")
         assert_error(post(envoy, "handbook", tls=stranger), 403, "permission_error", "not_a_member")
+
+
+def test_an_identity_retrieves_when_the_embeddings_cluster_is_another_name_for_the_service(
+    tenants, clusters, model
+):
+    """As in the shipped envoy.yaml. The gateway secret may not go to that cluster."""
+    plugin = {**MESH, "embeddings": {"cluster": "embeddings"}}
+    with Envoy(plugin, clusters, env={"GATEWAY": GATEWAY_SECRET}, before=[jwt_authn()]) as envoy:
+        for knowledge in ("handbook", "", "*"):
+            response = post(envoy, knowledge, bearer(sub="a", groups=["acme-staff"]))
+            assert response.headers["x-llmgw-sources"] == "acme#0"

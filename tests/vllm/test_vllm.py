@@ -3,9 +3,10 @@
 vLLM must run with --enable-prefix-caching --enable-prompt-tokens-details.
 """
 
+import json
 import os
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anthropic
 import openai
@@ -13,11 +14,13 @@ import pytest
 
 from cache import ROOT
 from envoy_config import api_base
-from local_stack import Stack
+from harness import wait_for
+from local_stack import Stack, open_url
 from run_demo import choose_model
 
 QUESTION = "How many days of paid holiday does an Acme employee get?"
 ANSWER_TOKENS = 24
+URL_BASE = "https://wiki.example"
 EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 
@@ -35,9 +38,10 @@ class Caller:
     model: str
     key: str
     collection: str
+    sources: str = "header"
 
     def client(self, sdk, path=""):
-        headers = {"X-Llmgw-Knowledge": self.collection}
+        headers = {"X-Llmgw-Knowledge": self.collection, "X-Llmgw-Sources": self.sources}
         return sdk(base_url=self.url + path, api_key=self.key, default_headers=headers, max_retries=0)
 
 
@@ -110,7 +114,7 @@ def caller(tmp_path_factory):
         stack.start_kb()
         stack.kb("collection", "create", "acme/copy", "--model", EMBEDDER)
         for collection in ("acme/handbook", "acme/copy"):
-            stack.kb("ingest", collection, ROOT / "demo/handbook")
+            stack.kb("ingest", collection, ROOT / "demo/handbook", "--url-base", URL_BASE)
         stack.start_envoy(stack.envoy_config(url), chat_key=server_key)
         yield lambda collection: Caller(
             stack.url, model, stack.kb("key", "create", "acme/support"), collection
@@ -150,3 +154,94 @@ def test_only_readers_of_the_same_collections_share_the_prefix_cache(caller, api
     assert (other.sources, other.prompt_tokens) == (first.sources, first.prompt_tokens)
     assert same.cached_tokens >= first.prompt_tokens / 2, "Was vLLM given --enable-prompt-tokens-details?"
     assert other.cached_tokens == narrowed.cached_tokens == 0
+
+
+@pytest.fixture(scope="module")
+def window(caller):
+    asker = caller("handbook")
+    with open_url(f"{asker.url}/v1/models", {"X-Llmgw-Key": asker.key}) as response:
+        return next(it["max_model_len"] for it in json.load(response)["data"] if it["id"] == asker.model)
+
+
+def with_limit(caller, api, limit, filler=""):
+    """The response's headers, and the tokens of its prompt. The answer stops at its first sentence's end."""
+    messages, common = [{"role": "user", "content": QUESTION}], {"model": caller.model, "temperature": 0}
+    system = f"Be brief. {filler}"
+    path, body = {
+        "chat": (
+            "chat/completions",
+            {"messages": [{"role": "system", "content": system}, *messages], "max_tokens": limit},
+        ),
+        "responses": ("responses", {"instructions": system, "input": QUESTION, "max_output_tokens": limit}),
+        "messages": ("messages", {"system": system, "messages": messages, "max_tokens": limit}),
+    }[api]
+    body |= {"stop_sequences" if path == "messages" else "stop": [".", "\n"]}
+    headers = {"X-Llmgw-Key": caller.key, "X-Llmgw-Knowledge": caller.collection}
+    with open_url(f"{caller.url}/v1/{path}", headers, {**common, **body}, seconds=600) as response:
+        usage = json.load(response)["usage"]
+    counts = ("prompt_tokens", "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    return response.headers, sum(usage.get(name) or 0 for name in counts)
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+@pytest.mark.parametrize(
+    "filler", ["", "Answer with care, and in a friendly way. " * 100], ids=["short", "long"]
+)
+def test_a_large_answer_limit_gets_passages_and_fits_a_server_that_would_refuse(caller, window, api, filler):
+    asker = caller("handbook")
+    wait_for(lambda: with_limit(asker, "chat", window)[0]["x-llmgw-max-tokens"], "the context length")
+    _, plain = with_limit(caller("none"), api, ANSWER_TOKENS, filler)
+    # The most that a strict server takes without passages, and two limits that it refuses even so.
+    for limit in (window - plain, window - 192, window):
+        headers, prompt = with_limit(asker, api, limit, filler)
+        lowered = int(headers["x-llmgw-max-tokens"])
+        print(f"\n{api}: limit {limit} became {lowered}, with a prompt of {plain} grown to {prompt}", end="")
+        assert headers["x-llmgw-retrieval"] == "found" and prompt > plain + 100
+        assert window / 4 <= lowered <= window - prompt
+
+
+def test_a_count_of_tokens_is_that_of_the_real_request(caller):
+    asker = caller("handbook")
+    request = {
+        "model": asker.model,
+        "system": "Be brief.",
+        "messages": [{"role": "user", "content": QUESTION}],
+    }
+    counted = asker.client(anthropic.Anthropic).messages.count_tokens(**request).input_tokens
+    assert counted == messages(asker, "Be brief.", False).prompt_tokens > 100
+
+
+@APIS
+@pytest.mark.parametrize("stream", [False, True])
+def test_links_end_the_answer(caller, api, stream):
+    plain, linked = (
+        api(replace(caller("handbook"), sources=it), "Be brief.", stream) for it in ("header", "links")
+    )
+    assert linked.text.startswith(
+        f"{plain.text}\n\nSources:\n\n1. [holidays.md]({URL_BASE}/holidays.md), Paid holiday\n2. "
+    )
+
+
+def test_streamed_annotations_are_read_by_the_sdks_and_can_be_sent_back(caller):
+    asker, question = (
+        replace(caller("handbook"), sources="annotations"),
+        {"role": "user", "content": QUESTION},
+    )
+    client, claude = asker.client(openai.OpenAI, "/v1"), asker.client(anthropic.Anthropic)
+    address = f"{URL_BASE}/holidays.md"
+
+    with client.chat.completions.stream(model=asker.model, messages=[question], max_tokens=9) as events:
+        message = events.until_done().current_completion_snapshot.choices[0].message
+    assert message.annotations[0].url_citation.url == address
+    client.chat.completions.create(model=asker.model, messages=[question, message, question], max_tokens=1)
+
+    with client.responses.stream(model=asker.model, input=[question], max_output_tokens=9) as events:
+        output = list(events)[-1].response.output
+    assert output[0].content[0].annotations[0].url == address
+    client.responses.create(model=asker.model, input=[question, *output, question], max_output_tokens=1)
+
+    with claude.messages.stream(model=asker.model, messages=[question], max_tokens=9) as events:
+        content = events.get_final_message().content
+    assert content[0].citations[0].source == address
+    answer = {"role": "assistant", "content": content}
+    claude.messages.create(model=asker.model, messages=[question, answer, question], max_tokens=1)

@@ -41,7 +41,7 @@ pub fn clean(text: &str) -> String {
 }
 
 /// Cleans text and joins its lines and runs of spaces with single spaces.
-pub(crate) fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for word in clean(text).split_whitespace() {
         line.push_str(word);

@@ -10,7 +10,7 @@ use scraper::{ElementRef, Node};
 use self::navigation::Navigation;
 use crate::clean::one_line;
 use crate::table::{Cell, Table};
-use crate::{Builder, MAX_COLUMNS, Refusal, decode};
+use crate::{Builder, MAX_COLUMNS, Refusal, decode, properties};
 
 const BLOCKS: &str = "address article aside blockquote body caption center dd details dialog div dl dt \
     fieldset figcaption figure footer form header hgroup hr legend li main nav p section summary table td \
@@ -30,7 +30,32 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     if !title.is_empty() {
         out.metadata.insert("title".into(), title.into());
     }
+    read_properties(root, out);
     Reader::new(&Navigation::of(root), out).block(root)
+}
+
+/// The page's own address and date. Of several, the most telling is set last.
+fn read_properties(root: ElementRef, out: &mut Builder) {
+    let is_property = |element: &ElementRef| matches!(element.value().name(), "meta" | "link");
+    let elements: Vec<_> = root.descendent_elements().filter(is_property).collect();
+    let stated = |name: &str| {
+        let is_named = |key| {
+            move |element: &&ElementRef| element.attr(key).is_some_and(|it| it.eq_ignore_ascii_case(name))
+        };
+        let element =
+            ["name", "property", "rel"].into_iter().find_map(|key| elements.iter().find(is_named(key)));
+        element.and_then(|element| element.attr("content").or(element.attr("href"))).unwrap_or_default()
+    };
+    for name in ["og:url", "canonical"] {
+        if stated(name).trim_start().starts_with("http") {
+            properties::set(&mut out.metadata, "url", stated(name));
+        }
+    }
+    for name in
+        ["article:published_time", "date", "dcterms.modified", "last-modified", "article:modified_time"]
+    {
+        properties::set_date(&mut out.metadata, stated(name));
+    }
 }
 
 /// Reads HTML that stands inside another document, where all of it is content.

@@ -15,6 +15,7 @@ mod limits;
 mod markdown;
 mod office;
 mod pdf;
+mod properties;
 mod refusal;
 mod rst;
 mod table;
@@ -23,16 +24,16 @@ mod text;
 use serde::{Deserialize, Serialize};
 
 use crate::builder::Builder;
-pub use crate::clean::clean;
+pub use crate::clean::{clean, one_line};
 pub use crate::format::{Format, is_skipped};
 pub use crate::json_lines::{BadRecord, Record, RecordFault, records};
 pub use crate::limits::*;
 pub use crate::refusal::Refusal;
 
 /// Raised whenever the same file would give another result, so that callers know to read it again.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
-/// What a file says about itself, for metadata filters.
+/// What a file says about itself, for citations and metadata filters.
 pub type Metadata = serde_json::Map<String, serde_json::Value>;
 
 /// The text of one document, in reading order.

@@ -61,6 +61,7 @@ struct BodyType {
 
 pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     let pdf = file::open(bytes)?;
+    out.metadata = file::properties(&pdf);
     let cache = InterpreterCache::new();
     let mut fonts = Fonts::new(&pdf);
     let mut drawings = Vec::new();

@@ -10,6 +10,7 @@ mod ingest;
 mod metrics;
 mod search;
 mod service;
+mod source;
 mod store;
 mod upstream;
 mod work;

@@ -4,6 +4,8 @@
 //! asserted [`Identity`], the gateway secret. A failure is an [`ErrorBody`]. Both sides ignore fields
 //! that they do not know, so either can be upgraded first.
 
+pub mod window;
+
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -16,6 +18,13 @@ pub const RESOLVE_PATH: &str = "/v1/resolve";
 pub const SEARCH_PATH: &str = "/v1/search";
 /// [`PassageRequest`] in, [`Passage`] out.
 pub const PASSAGE_PATH: &str = "/v1/passage";
+/// OpenAI's embeddings API, for the models that are [`EmbeddingModel::built_in`].
+pub const EMBEDDINGS_PATH: &str = "/v1/embeddings";
+/// On a call to [`EMBEDDINGS_PATH`]: the inputs are questions, to be cut to their start and their end.
+pub const CUT_HEADER: &str = "x-llmgw-cut";
+
+/// In place of a name: every collection that the caller may read.
+pub const ALL_COLLECTIONS: &str = "*";
 
 pub const DEFAULT_K: u32 = 5;
 pub const MAX_K: u32 = 20;
@@ -36,7 +45,7 @@ pub mod code {
     pub const COLLECTION_NOT_FOUND: &str = "collection_not_found";
     /// 404: no readable collection has that passage.
     pub const PASSAGE_NOT_FOUND: &str = "passage_not_found";
-    /// 400: the name fits collections in several of the caller's places.
+    /// 400: a collection's name, or a source, fits several collections.
     pub const AMBIGUOUS_COLLECTION: &str = "ambiguous_collection";
     /// 400: the metadata filter is not understood.
     pub const INVALID_FILTER: &str = "invalid_filter";
@@ -64,7 +73,7 @@ pub struct Identity {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Selection {
-    /// Ids or names, as the client wrote them. Empty means the caller's default.
+    /// Ids, names or `*`, as the client wrote them. Empty means the caller's default.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub collections: Vec<String>,
     /// The value of `X-Llmgw-Project`.
@@ -75,6 +84,13 @@ pub struct Selection {
     pub identity: Option<Identity>,
 }
 
+impl Selection {
+    /// Whether the caller's rights and settings choose the collections, so that there may be none.
+    pub fn may_be_empty(&self) -> bool {
+        self.collections.iter().all(|name| name == ALL_COLLECTIONS)
+    }
+}
+
 /// How to embed a question for a selection.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -82,8 +98,11 @@ pub struct Resolution {
     /// Names the caller in access logs. Never a secret.
     #[serde(default)]
     pub caller: String,
-    /// The distinct models of the collections. Empty when the caller has no readable default.
+    /// The distinct models of the collections. Empty when a default or `*` has nothing readable.
     pub models: Vec<EmbeddingModel>,
+    /// The ids of the collections, which make the cache salt of a request that has nothing to search for.
+    #[serde(default)]
+    pub collections: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,6 +113,10 @@ pub struct EmbeddingModel {
     pub query_prefix: String,
     /// The model's window, which holds the prefix and special tokens too.
     pub max_tokens: u32,
+    /// Whether the service runs the model itself, at `/v1/embeddings`, or calls a server for it. Given, it
+    /// also says that the service cuts a long question to the window as the filter then should.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub built_in: Option<bool>,
 }
 
 /// One search. The service resolves and authorises the selection anew.
@@ -124,7 +147,7 @@ pub struct Query {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct SearchResponse {
-    /// The ids of the collections searched, which make the cache salt. Empty when a default has
+    /// The ids of the collections searched, which make the cache salt. Empty when a default or `*` has
     /// nothing readable left: then no search ran.
     pub collections: Vec<String>,
     /// Best first.
@@ -137,7 +160,18 @@ pub struct Passage {
     /// The id of its collection.
     #[serde(default)]
     pub collection: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collection_name: Option<String>,
     pub document: String,
+    /// The document's own title, or else its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// Where the original is: an http or https address.
+    #[serde(default)]
+    pub url: Option<String>,
+    /// The day of the document's last change, as `YYYY-MM-DD`.
+    #[serde(default)]
+    pub date: Option<String>,
     /// Its place in the document, from 0.
     pub ord: u32,
     pub text: String,
@@ -150,7 +184,7 @@ pub struct Passage {
 }
 
 /// Asks for the passage behind a source. A selection without collections looks in the caller's default
-/// and then in all else that the caller may read, nearest owner first.
+/// and then in all else that the caller may read. A source that fits several collections is refused.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct PassageRequest {

@@ -15,6 +15,7 @@ const BOLD_HEADING_LEVEL: usize = 10;
 
 pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     let (mut package, main) = Package::open(bytes, "document")?;
+    out.metadata = package.properties();
     let links = package.links(&main)?;
     let styles = package.optional(&links, "styles")?;
     let numbering = package.optional(&links, "numbering")?;

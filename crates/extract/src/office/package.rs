@@ -7,7 +7,7 @@ use zip::ZipArchive;
 use zip::result::ZipError;
 
 use super::xml::{self, Element};
-use crate::{MAX_UNPACKED_BYTES, Refusal, decode};
+use crate::{MAX_UNPACKED_BYTES, Metadata, Refusal, decode, properties};
 
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 /// What reading a part counts as at least, so that a tiny one cannot be read without end.
@@ -62,6 +62,18 @@ impl<'a> Package<'a> {
             )));
         }
         Ok((package, main.to_owned()))
+    }
+
+    /// The title and date. A file whose properties are damaged still has its text.
+    pub fn properties(&mut self) -> Metadata {
+        let core =
+            self.links("").and_then(|links| self.optional(&links, "core-properties")).unwrap_or_default();
+        let text = |name| core.child(name).map_or("", |element| &element.text);
+        let mut metadata = Metadata::new();
+        properties::set_hidden_title(&mut metadata, text("title"));
+        properties::set_date(&mut metadata, text("created"));
+        properties::set_date(&mut metadata, text("modified"));
+        metadata
     }
 
     pub fn text(&mut self, part: &str) -> Result<String, Refusal> {

@@ -7,6 +7,7 @@ use crate::{Builder, Refusal};
 
 pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     let (mut package, main) = Package::open(bytes, "presentation")?;
+    out.metadata = package.properties();
     let links = package.links(&main)?;
     let presentation = package.tree(&main)?;
     let slides = presentation.child("sldIdLst").map(|list| list.all("sldId")).unwrap_or_default();

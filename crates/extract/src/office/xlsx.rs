@@ -11,6 +11,7 @@ use crate::{Builder, Refusal};
 
 pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     let (mut package, main) = Package::open(bytes, "workbook")?;
+    out.metadata = package.properties();
     let links = package.links(&main)?;
     let listing = package.tree(&main)?;
     let is_1904 =

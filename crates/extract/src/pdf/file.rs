@@ -8,7 +8,7 @@ use flate2::read::ZlibDecoder;
 use hayro_interpret::hayro_syntax::object::{self, Dict, Name, Object};
 use hayro_interpret::hayro_syntax::{Filter, LoadPdfError, Pdf};
 
-use crate::{MAX_UNPACKED_BYTES, Refusal};
+use crate::{MAX_UNPACKED_BYTES, Metadata, Refusal, properties};
 
 pub(super) fn open(bytes: &[u8]) -> Result<Pdf, Refusal> {
     let last = |word: &[u8]| bytes.windows(word.len()).rposition(|window| window == word);
@@ -48,6 +48,16 @@ fn check_unpacked_size(pdf: &Pdf) -> Result<(), Refusal> {
         }
     }
     Ok(())
+}
+
+/// The title and date in the document's information dictionary.
+pub(super) fn properties(pdf: &Pdf) -> Metadata {
+    let (stated, mut metadata) = (pdf.metadata(), Metadata::new());
+    properties::set_hidden_title(&mut metadata, &text_string(stated.title.as_deref().unwrap_or_default()));
+    for date in [stated.creation_date, stated.modification_date].into_iter().flatten() {
+        properties::set_date(&mut metadata, &format!("{:04}{:02}{:02}", date.year, date.month, date.day));
+    }
+    metadata
 }
 
 /// The titles of the bookmarks, each with its depth from 1.

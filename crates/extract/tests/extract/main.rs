@@ -8,6 +8,7 @@ mod json_lines;
 mod markup;
 mod office;
 mod pdf;
+mod properties;
 mod samples;
 mod soundness;
 mod text;

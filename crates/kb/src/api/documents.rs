@@ -7,6 +7,7 @@ use super::{
 use crate::{
     error::{Error, Kind},
     ingest::{Ingested, check_document_name, file_digest, isolate},
+    source,
     store::{Document, DocumentInfo},
     work::bulk,
 };
@@ -132,8 +133,14 @@ async fn get_document(
     Params(Which { name }): Params<Which>,
 ) -> Answer<Vec<Passage>> {
     check_document_name(&name)?;
-    let passages = service.store.document_passages(&key.readable(&collection)?.shelf, &name, None).await?;
-    if passages.is_empty() { Err(no_document(&name)) } else { Ok(Json(passages)) }
+    let collection = key.readable(&collection)?;
+    let (passages, metadata) = service.store.document_passages(&collection.shelf, &name, None).await?;
+    if passages.is_empty() {
+        return Err(no_document(&name));
+    }
+    Ok(Json(
+        passages.into_iter().map(|passage| source::described(passage, &metadata, &[collection])).collect(),
+    ))
 }
 
 /// Add or replace a document, given as text

@@ -7,7 +7,8 @@ use crate::{
     error::Kind,
     work::blocking,
 };
-use axum::{Json, extract::State};
+use axum::{Json, extract::State, http::HeaderMap};
+use llmgw_protocol::CUT_HEADER;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -70,6 +71,7 @@ struct Usage {
 async fn embed(
     State(service): Shared,
     _: Credentials,
+    headers: HeaderMap,
     Input(request): Input<EmbeddingsRequest>,
 ) -> Answer<Embeddings> {
     if !service.embedder.is_builtin() {
@@ -86,8 +88,16 @@ async fn embed(
             .because(format!("input is 1 to {MAX_INPUTS} texts of at most {MAX_INPUT_BYTES} bytes")));
     }
     let window = service.embedder.window(&model.name, model.max_tokens).await?;
-    let (tokens, texts) =
-        blocking(move || Ok((texts.iter().map(|text| window.size(text)).sum(), texts))).await?;
+    let (are_questions, prefix) = (headers.contains_key(CUT_HEADER), model.query_prefix);
+    let (tokens, texts) = blocking(move || {
+        let cut = |text: String| match text.strip_prefix(&prefix).filter(|_| are_questions) {
+            Some(question) => format!("{prefix}{}", window.after(&prefix).fit(question)),
+            None => text,
+        };
+        let texts: Vec<_> = texts.into_iter().map(cut).collect();
+        Ok((texts.iter().map(|text| window.size(text)).sum(), texts))
+    })
+    .await?;
     let urgency = if texts.len() <= MAX_URGENT_INPUTS { Urgency::Question } else { Urgency::Document };
     let vectors = service.metrics.step("embed", service.embedder.embed(&model.name, texts, urgency)).await?;
     let data = vectors.into_iter().enumerate().map(|(index, values)| {

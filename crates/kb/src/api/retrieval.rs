@@ -6,15 +6,16 @@ use super::{
     extractors::{FromFilter, Input, Keyed},
 };
 use crate::{
-    embedding::ends,
+    catalog::Collection,
     error::{Kind, Result},
     ingest::check_document_name,
     search::{Explanation, Filter, Found, Mode, Search, models_of},
+    source,
 };
 use axum::{Json, extract::State};
 use llmgw_protocol::{
     DEFAULT_K, EmbeddingModel, MAX_K, MAX_QUERY_BYTES, Passage, PassageRequest, Query, Resolution,
-    SearchRequest, SearchResponse, Selection, code,
+    SearchRequest, SearchResponse, Selection, code, window::ends,
 };
 use serde::{Deserialize, Serialize};
 use utoipa_axum::routes;
@@ -46,16 +47,18 @@ async fn resolve(
 ) -> Answer<Resolution> {
     let catalog = service.store.catalog().await?;
     let caller = catalog.caller(&credentials, &selection)?;
-    let models =
-        models_of(&catalog, &catalog.select(&caller, &selection.collections)?)?.into_iter().map(|model| {
-            let model = model.settings.clone();
-            EmbeddingModel {
-                name: model.name,
-                query_prefix: model.query_prefix,
-                max_tokens: model.max_tokens,
-            }
-        });
-    Ok(Json(Resolution { caller: caller.name, models: models.collect() }))
+    let collections = catalog.select(&caller, &selection.collections)?;
+    let models = models_of(&catalog, &collections)?.into_iter().map(|model| EmbeddingModel {
+        name: model.settings.name.clone(),
+        query_prefix: model.settings.query_prefix.clone(),
+        max_tokens: model.settings.max_tokens,
+        built_in: Some(service.embedder.is_builtin()),
+    });
+    Ok(Json(Resolution {
+        caller: caller.name,
+        models: models.collect(),
+        collections: collections.iter().map(|collection| collection.id.clone()).collect(),
+    }))
 }
 
 /// Search with a question that is already embedded
@@ -92,14 +95,29 @@ async fn passage(
     let is_name = check_document_name(&document).is_ok();
     let catalog = service.store.catalog().await?;
     let caller = catalog.caller(&credentials, &selection)?;
-    let mut collections = catalog.select(&caller, &selection.collections)?;
+    let mut rounds = vec![catalog.select(&caller, &selection.collections)?];
     if selection.collections.is_empty() {
-        collections.extend(catalog.readable(&caller));
+        rounds.push(catalog.readable(&caller));
     }
-    for collection in collections.into_iter().filter(|_| is_name) {
-        if let Some(passage) =
-            service.store.document_passages(&collection.shelf, &document, Some(ord)).await?.pop()
-        {
+    for collections in rounds.into_iter().filter(|_| is_name) {
+        let mut found: Option<(&Collection, Passage)> = None;
+        for collection in collections {
+            let (mut passages, metadata) =
+                service.store.document_passages(&collection.shelf, &document, Some(ord)).await?;
+            match (passages.pop(), &found) {
+                (Some(passage), None) => {
+                    found = Some((collection, source::described(passage, &metadata, &[collection])));
+                }
+                (Some(passage), Some((first, earlier))) if passage.text != earlier.text => {
+                    let (first, second) = (first.path(), collection.path());
+                    let message =
+                        format!("{document:?} is in {first} and in {second}: name the `collection`");
+                    return Err(Kind::Invalid.because(message).coded(code::AMBIGUOUS_COLLECTION));
+                }
+                _ => {}
+            }
+        }
+        if let Some((_, passage)) = found {
             return Ok(Json(passage));
         }
     }
@@ -109,7 +127,7 @@ async fn passage(
 #[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Question {
-    /// Ids, names or paths. Empty means the caller's default.
+    /// Ids, names, paths or `*`. Empty means the caller's default.
     #[serde(default)]
     pub collections: Vec<String>,
     pub question: String,

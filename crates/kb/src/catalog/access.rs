@@ -6,7 +6,7 @@ use super::{
     records::principals,
 };
 use crate::error::{Error, Kind, Result};
-use llmgw_protocol::{Identity, MAX_COLLECTIONS, Selection, code};
+use llmgw_protocol::{ALL_COLLECTIONS, Identity, MAX_COLLECTIONS, Selection, code};
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
@@ -255,7 +255,7 @@ impl Catalog {
         self.nearest_default(caller).map(|default| default.target.clone())
     }
 
-    /// The distinct collections named, or else the readable part of the caller's default.
+    /// The distinct collections named, `*` standing for all readable ones, or else the readable part of the caller's default.
     pub fn select(&self, caller: &Caller, names: &[String]) -> Result<Vec<&Collection>> {
         if names.len() > MAX_COLLECTIONS {
             return Err(Kind::Invalid
@@ -268,11 +268,15 @@ impl Catalog {
         }
         let mut selected = Vec::new();
         for name in names {
-            let collection = self.find_readable(caller, name)?;
-            if !selected.contains(&collection) {
-                selected.push(collection);
+            // Without a project, a personal key is told what it lacks instead of searching nothing.
+            if name == ALL_COLLECTIONS && !caller.lacks_project {
+                selected.extend(self.readable(caller));
+            } else {
+                selected.push(self.find_readable(caller, name)?);
             }
         }
+        let mut seen = BTreeSet::new();
+        selected.retain(|&collection| seen.insert(&collection.id));
         Ok(selected)
     }
 }

@@ -139,8 +139,9 @@ pub enum Document {
 /// A passage under its source and page.
 pub fn passage_text(passage: &Passage, note: &str) -> String {
     let page = passage.page.map(|page| format!(", page {page}")).unwrap_or_default();
+    let url = passage.url.as_ref().map(|url| format!(", {url}")).unwrap_or_default();
     format!(
-        "{}#{}{page}{note}\n    {}\n",
+        "{}#{}{page}{note}{url}\n    {}\n",
         passage.document,
         passage.ord,
         passage.text.replace('\n', "\n    ")

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Search {
-    /// Paths, names or ids, separated by commas
+    /// Paths, names or ids, separated by commas, or '*' for all that the key may read
     collections: String,
     #[arg(allow_hyphen_values = true)]
     question: String,

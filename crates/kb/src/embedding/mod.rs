@@ -7,7 +7,7 @@ mod window;
 
 pub use builtin::Builtin;
 pub use remote::Remote;
-pub use window::{Window, ends};
+pub use window::Window;
 
 use crate::{
     catalog::{Calibration, ModelSettings},

@@ -1,13 +1,9 @@
 //! How much text an embedding model takes.
 
 use crate::error::{Kind, Result};
+use llmgw_protocol::window::{self, MIN_TOKENS, SPECIAL_TOKENS, estimate};
 use std::sync::Arc;
 
-/// A tokenizer may read any length of unknown script as one token, so bytes are bounded too.
-const MAX_BYTES_PER_TOKEN: usize = 8;
-/// The start and end markers that models add.
-const SPECIAL_TOKENS: usize = 2;
-const MIN_TOKENS: usize = 4;
 const NARROWINGS: usize = 5;
 
 #[derive(Clone)]
@@ -27,7 +23,7 @@ impl Window {
     }
 
     pub fn size(&self, text: &str) -> usize {
-        (self.count)(text).max(text.len().div_ceil(MAX_BYTES_PER_TOKEN))
+        window::size(text, (self.count)(text))
     }
 
     fn less(&self, tokens: usize) -> Self {
@@ -59,48 +55,8 @@ impl Window {
 
     /// A text that is too long keeps its start and its end, where questions usually are.
     pub fn fit(&self, text: &str) -> String {
-        let mut fitted = text.to_owned();
-        while let size = self.size(&fitted)
-            && size > self.tokens
-        {
-            fitted = ends(text, fitted.len() * self.tokens / size * 19 / 20);
-        }
-        fitted
+        window::fit(text, self.tokens, &|text| self.size(text))
     }
-}
-
-/// The start and the end of `text`, in at most `bytes`.
-pub fn ends(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes {
-        return text.into();
-    }
-    let half = bytes.saturating_sub(1) / 2;
-    format!(
-        "{}\n{}",
-        &text[..text.floor_char_boundary(half)],
-        &text[text.ceil_char_boundary(text.len() - half)..]
-    )
-}
-
-/// About what WordPiece and SentencePiece vocabularies give, and a little more for English.
-fn estimate(text: &str) -> usize {
-    let (mut tokens, mut letters, mut digits) = (0, 0usize, 0usize);
-    for c in text.chars().chain([' ']) {
-        if c.is_ascii_alphabetic() {
-            letters += 1;
-        } else if c.is_ascii_digit() {
-            digits += 1;
-        } else {
-            let word = if letters > 0 && digits > 0 {
-                (letters + digits) * 3 / 4
-            } else {
-                letters.div_ceil(6) + digits.div_ceil(2)
-            };
-            tokens += word + usize::from(!c.is_whitespace());
-            (letters, digits) = (0, 0);
-        }
-    }
-    tokens
 }
 
 #[cfg(test)]

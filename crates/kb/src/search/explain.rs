@@ -1,7 +1,7 @@
 //! An ordinary search, with an account of how it went.
 
 use super::{
-    Hit, Observer, Search, TRIES,
+    Found, Hit, Observer, Search, TRIES,
     fusion::{Cut, Ranked},
     kept_changing,
     marks::Marker,
@@ -126,14 +126,21 @@ impl Service {
                 ranked: Vec::new(),
                 step_started: Instant::now(),
             };
-            let mut hits = self.observed_search(credentials, &search, &mut account).await?.hits;
+            let Found { collections, mut hits } =
+                self.observed_search(credentials, &search, &mut account).await?;
+            let catalog = self.store.catalog().await?;
+            let collections: Vec<_> =
+                collections.iter().filter_map(|id| catalog.collection_by_id(id)).collect();
             let runners_up = hits.split_off(k.min(hits.len()));
             let Account { explanation, ranked, .. } = account;
 
             let mut places = ranked.iter().enumerate().filter(|(_, it)| it.cut.is_none());
             let contenders = &ranked[..places.nth(k).map_or(ranked.len(), |(at, _)| at)];
-            let Some(copies) = self.hits(&best_cut(contenders, Cut::Copy)).await? else { continue };
-            let Some(under_threshold) = self.hits(&best_cut(&ranked, Cut::Threshold)).await? else {
+            let Some(copies) = self.hits(&collections, &best_cut(contenders, Cut::Copy)).await? else {
+                continue;
+            };
+            let Some(under_threshold) = self.hits(&collections, &best_cut(&ranked, Cut::Threshold)).await?
+            else {
                 continue;
             };
 

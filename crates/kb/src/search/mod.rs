@@ -17,15 +17,16 @@ pub use terms::{Term, Terms, WeightedTerm, question_terms};
 
 use crate::{
     catalog::{Caller, Catalog, Collection, Credentials, Model},
-    embedding::{Urgency, check_dimensions, ends, vector},
+    embedding::{Urgency, check_dimensions, vector},
     error::{Error, Kind, Result},
     service::Service,
+    source,
     store::{Lookup, Probe},
 };
 use fusion::{Ranked, Standard};
 use futures_util::future::join_all;
 use llmgw_extract::Metadata;
-use llmgw_protocol::{Passage, Query, Selection, code};
+use llmgw_protocol::{Passage, Query, Selection, code, window::ends};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
 
@@ -177,16 +178,19 @@ impl Service {
         let is_reranked = collections.iter().any(|collection| collection.settings.reranker.is_some());
         ranked.truncate(if is_reranked { search.k.max(RERANK_DEPTH) } else { search.k });
         observer.finished("fuse");
-        let hits = self.hits(&ranked).await;
+        let hits = self.hits(collections, &ranked).await;
         observer.finished("read");
         hits
     }
 
     /// `None` if a passage has been replaced since it was ranked.
-    async fn hits(&self, ranked: &[Ranked]) -> Result<Option<Vec<Hit>>> {
+    async fn hits(&self, collections: &[&Collection], ranked: &[Ranked]) -> Result<Option<Vec<Hit>>> {
         let passages = self.store.passages(ranked.iter().map(|it| it.id).collect()).await?;
-        let hit =
-            |((passage, metadata), ranked): (_, &Ranked)| Hit { passage, scores: ranked.scores, metadata };
+        let hit = |((passage, metadata), ranked): (_, &Ranked)| Hit {
+            passage: source::described(passage, &metadata, collections),
+            scores: ranked.scores,
+            metadata,
+        };
         Ok(passages.map(|passages| passages.into_iter().zip(ranked).map(hit).collect()))
     }
 

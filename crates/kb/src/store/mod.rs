@@ -146,8 +146,13 @@ pub trait Store: Send + Sync {
     /// Up to `limit` documents whose names come at or after `from`, bytewise.
     async fn documents(&self, shelf: &Shelf, from: &str, limit: u32) -> Result<Vec<DocumentInfo>>;
 
-    /// All of a document's passages, or the one at `ord`.
-    async fn document_passages(&self, shelf: &Shelf, name: &str, ord: Option<u32>) -> Result<Vec<Passage>>;
+    /// All of a document's passages, or the one at `ord`, with the document's metadata.
+    async fn document_passages(
+        &self,
+        shelf: &Shelf,
+        name: &str,
+        ord: Option<u32>,
+    ) -> Result<(Vec<Passage>, Metadata)>;
 
     async fn known_vectors(&self, shelf: &Shelf, texts: Vec<TextHash>)
     -> Result<HashMap<TextHash, Vec<f32>>>;

@@ -3,13 +3,14 @@
 //! The service knows each document's digest, so a run needs no state of its own to resume.
 
 mod report;
+mod url_base;
 mod walk;
 
 use super::{
     client::{Client, Refused},
     output::Output,
 };
-use crate::ingest::file_digest;
+use crate::{ingest::file_digest, source::FILE_URL_FIELD};
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{StreamExt, stream};
 use llmgw_extract::{MAX_FILE_BYTES, Metadata, Refusal};
@@ -18,6 +19,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use std::{collections::HashSet, path::PathBuf};
 use tokio::sync::{Semaphore, mpsc};
+use url_base::UrlBase;
 use walk::Item;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -40,6 +42,9 @@ pub struct Ingest {
     /// Metadata for every document; a value that is valid JSON is read as JSON
     #[arg(long, value_name = "KEY=VALUE", value_parser = metadata_entry)]
     meta: Vec<(String, Value)>,
+    /// Where people can open the files: citations link to this address with a file's path added
+    #[arg(long, value_name = "URL", value_parser = UrlBase::parse)]
+    url_base: Option<UrlBase>,
     /// Pass over files of other types, instead of counting them as failures
     #[arg(long)]
     skip_unsupported: bool,
@@ -172,23 +177,32 @@ impl Run<'_> {
             Item::Unsupported { name } => {
                 (Ok(Outcome::Failed(Refusal::unsupported(&name).to_string())), name)
             }
-            Item::Record { name, mut text } => {
-                text.metadata.extend(self.metadata.clone());
+            Item::Record { name, file, mut text } => {
+                text.metadata.extend(self.metadata_of(&file));
                 (self.send(&name, &text.digest(), upload("document").json(&text)).await, name)
             }
             Item::File { name, path, bytes } => {
                 let _room = self.room.acquire_many(bytes as u32).await;
-                let request = upload("file").query(&[("metadata", json!(self.metadata).to_string())]);
+                let metadata = self.metadata_of(&name);
+                let request = upload("file").query(&[("metadata", json!(metadata).to_string())]);
                 match tokio::fs::read(path).await {
-                    Ok(bytes) => (
-                        self.send(&name, &file_digest(&bytes, &self.metadata), request.body(bytes)).await,
-                        name,
-                    ),
+                    Ok(bytes) => {
+                        (self.send(&name, &file_digest(&bytes, &metadata), request.body(bytes)).await, name)
+                    }
                     Err(cause) => (Ok(Outcome::Failed(cause.to_string())), name),
                 }
             }
         };
         (name, outcome)
+    }
+
+    fn metadata_of(&self, file: &str) -> Metadata {
+        let address = self.options.url_base.as_ref().map(|base| base.address_of(file));
+        self.metadata
+            .clone()
+            .into_iter()
+            .chain(address.map(|it| (FILE_URL_FIELD.into(), it.into())))
+            .collect()
     }
 
     async fn send(&self, name: &str, digest: &str, upload: reqwest::RequestBuilder) -> Result<Outcome> {

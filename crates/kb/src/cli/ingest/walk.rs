@@ -19,6 +19,7 @@ pub enum Item {
     /// One line of a JSON Lines file.
     Record {
         name: String,
+        file: String,
         text: Text,
     },
     /// A file, a line or a whole folder. What is stored at or below `name` must not be pruned.
@@ -124,7 +125,11 @@ fn record_items(file: String, path: &Path) -> Items {
         return unreadable(file, Refusal::Empty);
     }
     Box::new(lines.map(move |line| match line {
-        Ok(record) => Item::Record { name: format!("{file}/{}", record.id), text: record.document.into() },
+        Ok(record) => Item::Record {
+            name: format!("{file}/{}", record.id),
+            file: file.clone(),
+            text: record.document.into(),
+        },
         Err(bad) => Item::Unreadable { name: file.clone(), cause: bad.to_string() },
     }))
 }

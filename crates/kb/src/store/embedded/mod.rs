@@ -222,7 +222,12 @@ impl Store for Embedded {
         self.read(move |db| rows::documents(db, &shelf, &from, limit)).await
     }
 
-    async fn document_passages(&self, shelf: &Shelf, name: &str, ord: Option<u32>) -> Result<Vec<Passage>> {
+    async fn document_passages(
+        &self,
+        shelf: &Shelf,
+        name: &str,
+        ord: Option<u32>,
+    ) -> Result<(Vec<Passage>, Metadata)> {
         let (shelf, name) = (shelf.clone(), name.to_owned());
         self.read(move |db| rows::document_passages(db, &shelf, &name, ord)).await
     }

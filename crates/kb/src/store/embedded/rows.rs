@@ -151,6 +151,7 @@ fn passage(row: &Row) -> rusqlite::Result<Passage> {
         text: row.get(3)?,
         headings: from_json(row, 4)?,
         page: row.get(5)?,
+        ..Passage::default()
     })
 }
 
@@ -159,12 +160,19 @@ pub fn document_passages(
     shelf: &Shelf,
     name: &str,
     ord: Option<u32>,
-) -> Result<Vec<Passage>> {
+) -> Result<(Vec<Passage>, Metadata)> {
     let mut select = db.prepare_cached(&format!(
         "{PASSAGES} WHERE d.collection = ? AND d.name = ? AND p.shelf = ? AND p.ord BETWEEN ? AND ? ORDER BY p.ord"
     ))?;
     let values = params![shelf.collection, name, shelf.id, ord.unwrap_or(0), ord.unwrap_or(u32::MAX)];
-    Ok(select.query_map(values, passage)?.collect::<Result<_, _>>()?)
+    let (mut rows, mut passages, mut metadata) = (select.query(values)?, Vec::new(), Metadata::new());
+    while let Some(row) = rows.next()? {
+        if passages.is_empty() {
+            metadata = from_json(row, 6)?;
+        }
+        passages.push(passage(row)?);
+    }
+    Ok((passages, metadata))
 }
 
 pub fn passage_by_id(db: &Connection, id: i64) -> Result<Option<(Passage, Metadata)>> {

@@ -115,7 +115,7 @@ async fn a_write_that_lost_a_race_changes_nothing() {
     assert_eq!(edit(&store, switch).await, Written::Done);
     assert_eq!(store.put_document(&old, document("e", ""), vec![passage(2)]).await.unwrap(), Written::Stale);
     assert_eq!(store.size(&new).await.unwrap(), Size { documents: 1, passages: 1 });
-    assert_eq!(store.document_passages(&old, "d", None).await.unwrap(), []);
+    assert_eq!(store.document_passages(&old, "d", None).await.unwrap().0, []);
 }
 
 #[tokio::test]

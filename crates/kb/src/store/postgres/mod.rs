@@ -141,7 +141,12 @@ impl Store for Postgres {
         reads::documents(&self.reads.get().await?, shelf, from, limit).await
     }
 
-    async fn document_passages(&self, shelf: &Shelf, name: &str, ord: Option<u32>) -> Result<Vec<Passage>> {
+    async fn document_passages(
+        &self,
+        shelf: &Shelf,
+        name: &str,
+        ord: Option<u32>,
+    ) -> Result<(Vec<Passage>, Metadata)> {
         reads::document_passages(&self.reads.get().await?, shelf, name, ord).await
     }
 

@@ -64,6 +64,7 @@ fn passage(row: &Row) -> Result<Passage> {
         text: row.get("text"),
         headings: json(row, "headings")?,
         page: page(row),
+        ..Passage::default()
     })
 }
 
@@ -72,13 +73,15 @@ pub async fn document_passages(
     shelf: &Shelf,
     name: &str,
     ord: Option<u32>,
-) -> Result<Vec<Passage>> {
+) -> Result<(Vec<Passage>, Metadata)> {
     let sql = format!(
         "{PASSAGES} WHERE p.shelf = {SHELF} AND d.collection = $2 AND d.name = $3
          AND p.ord BETWEEN $4::bigint AND $5::bigint ORDER BY p.ord"
     );
     let (least, most) = (i64::from(ord.unwrap_or(0)), i64::from(ord.unwrap_or(u32::MAX)));
-    rows(db, &sql, &[&shelf.id, &shelf.collection, &name, &least, &most]).await?.iter().map(passage).collect()
+    let found = rows(db, &sql, &[&shelf.id, &shelf.collection, &name, &least, &most]).await?;
+    let metadata = found.first().map(|row| json(row, "metadata")).transpose()?;
+    Ok((found.iter().map(passage).collect::<Result<_>>()?, metadata.unwrap_or_default()))
 }
 
 pub async fn passages(db: &impl GenericClient, ids: &[i64]) -> Result<Option<Vec<(Passage, Metadata)>>> {
