@@ -103,7 +103,11 @@ def routes() -> list[tuple[str, str, Json]]:
     passages = [
         {
             "collection": collection,
+            "collection_name": "handbook",
             "document": f"hr/leave {n}.md",
+            "title": f"hr/leave {n}.md",
+            "url": None,
+            "date": None,
             "ord": n,
             "text": text,
             "headings": ["Leave"],
@@ -125,7 +129,11 @@ def routes() -> list[tuple[str, str, Json]]:
         (EMBED, QUESTION_MARK, {"object": "list", "model": "e", "data": [embedding]}),
         (SEARCH, VECTOR[-40:], {"collections": [collection], "passages": passages}),
         (STORE_SEARCH, QUESTION_MARK, {"object": "vector_store.search_results.page", "data": results}),
-        ("/v1/resolve", "", {"caller": "key:k1", "models": [{"name": "e", "max_tokens": 512}]}),
+        (
+            "/v1/resolve",
+            "",
+            {"caller": "key:k1", "models": [{"name": "e", "max_tokens": 512, "built_in": True}]},
+        ),
     ]
 
 

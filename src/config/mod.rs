@@ -3,7 +3,7 @@
 mod section;
 
 use crate::api::{self, Api};
-use crate::body::wrappers::{self, Pattern, Tag, Wrappers};
+use crate::body::wrappers::{self, Holds, Pattern, Tag, Wrappers};
 use hmac::{Hmac, Mac};
 use section::Section;
 use serde_json::Value;
@@ -272,10 +272,16 @@ fn wrappers(root: &mut Section) -> Result<Wrappers, String> {
     )?;
     let mut all = Wrappers::default();
     for mut lists in root.section("wrappers", &keys)?.into_iter().chain([known]) {
-        let mut tags = |key| lists.list(key, "must be a list of tag names, without brackets", Tag::new);
-        all.ignored_tags.extend(tags("ignored_tags")?);
-        all.question_tags.extend(tags("question_tags")?);
-        all.ambiguous_question_tags.extend(tags("ambiguous_question_tags")?);
+        for (key, holds) in [
+            ("ignored_tags", Holds::Ignored),
+            ("question_tags", Holds::Question),
+            ("ambiguous_question_tags", Holds::AmbiguousQuestion),
+        ] {
+            all.tags
+                .extend(lists.list(key, "must be a list of tag names, without brackets", |tag| {
+                    Tag::new(tag, holds)
+                })?);
+        }
         let mut patterns =
             |key| lists.list(key, "must be a list of patterns that hold more than `*`", Pattern::new);
         all.preambles.extend(patterns("preambles")?);

@@ -60,7 +60,7 @@ impl Section {
         &mut self,
         key: &str,
         problem: &str,
-        convert: fn(&str) -> Option<T>,
+        convert: impl Fn(&str) -> Option<T>,
     ) -> Result<Vec<T>, String> {
         let list =
             self.read(key, problem, |value| texts(value)?.iter().map(|text| convert(text)).collect())?;

@@ -104,7 +104,8 @@ def test_no_marker_that_a_template_puts_between_turns_survives_in_a_passage():
     with (
         scripted.Retrieval() as kb,
         Upstream(scripted.embed) as embeddings,
-        Upstream(scripted.model) as model,Servers(kb, embeddings, model).gateway() as gateway
+        Upstream(scripted.model) as model,
+        Servers(kb, embeddings, model).gateway() as gateway,
     ):
         kb.passages = [scripted.passage(text=" ".join(markers))]
         gateway.ask()

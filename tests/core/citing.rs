@@ -53,7 +53,8 @@ impl Case {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let path = [CHAT, RESPONSES, MESSAGES][seed as usize % 3];
-        let (style, is_stream) = (["links", "annotations"][seed as usize / 3 % 2], seed / 6 % 3 != 0);
+        let (style, is_stream) =
+            (["links", "annotations"][seed as usize / 3 % 2], !(seed / 6).is_multiple_of(3));
         let words = ["é🙂", " [2]", "\"}]", "\\", "\n\ndata: ", " [", "1]", "{"];
         let mut tokens = vec!["A".to_owned()];
         tokens.extend((0..rng.usize(..4)).map(|_| rng.choice(words).unwrap().to_owned()));

@@ -77,6 +77,14 @@ fn wrappers_around_a_question_are_left_out() {
 }
 
 #[test]
+fn a_question_is_found_at_either_end_of_a_long_file_and_between_two() {
+    let file = format!("<file_content>{}</file_content>", "<p>text</p>\n".repeat(600));
+    for text in [format!("Q{file}"), format!("{file}Q"), format!("{file}Q{file}")] {
+        assert_searches(&[&[&text]], Some("Q"));
+    }
+}
+
+#[test]
 fn a_person_who_writes_of_such_things_keeps_every_word() {
     let long = "word ".repeat(400) + "end";
     let turns: [&[&str]; 11] = [

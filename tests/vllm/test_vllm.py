@@ -6,7 +6,9 @@ vLLM must run with --enable-prefix-caching --enable-prompt-tokens-details.
 import json
 import os
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from urllib.error import HTTPError
 
 import anthropic
 import openai
@@ -160,7 +162,15 @@ def test_only_readers_of_the_same_collections_share_the_prefix_cache(caller, api
 def window(caller):
     asker = caller("handbook")
     with open_url(f"{asker.url}/v1/models", {"X-Llmgw-Key": asker.key}) as response:
-        return next(it["max_model_len"] for it in json.load(response)["data"] if it["id"] == asker.model)
+        tokens = next(it["max_model_len"] for it in json.load(response)["data"] if it["id"] == asker.model)
+
+    def is_learned():
+        # Until then, a strict server refuses this.
+        with suppress(HTTPError):
+            return with_limit(asker, "chat", tokens)[0]["x-llmgw-max-tokens"]
+
+    wait_for(is_learned, "the filter to learn the context length")
+    return tokens
 
 
 def with_limit(caller, api, limit, filler=""):
@@ -189,7 +199,6 @@ def with_limit(caller, api, limit, filler=""):
 )
 def test_a_large_answer_limit_gets_passages_and_fits_a_server_that_would_refuse(caller, window, api, filler):
     asker = caller("handbook")
-    wait_for(lambda: with_limit(asker, "chat", window)[0]["x-llmgw-max-tokens"], "the context length")
     _, plain = with_limit(caller("none"), api, ANSWER_TOKENS, filler)
     # The most that a strict server takes without passages, and two limits that it refuses even so.
     for limit in (window - plain, window - 192, window):

@@ -7,7 +7,8 @@ mod tags;
 use super::escaped::{WIDEST_ESCAPE, ends_with, is_blank, strip_prefix, trim_start};
 use super::json::{Value, unescape};
 pub use pattern::Pattern;
-pub use tags::Tag;
+use tags::Outside;
+pub use tags::{Holds, Tag};
 
 pub const KNOWN: &str = include_str!("known.json");
 /// A longer part before a shorter last one is taken for an attached file.
@@ -15,12 +16,7 @@ const MAX_TYPED_CHARS: usize = 1000;
 
 #[derive(Default)]
 pub struct Wrappers {
-    /// Elements that the client adds.
-    pub ignored_tags: Vec<Tag>,
-    /// Elements that hold the person's words, so that all else is the client's.
-    pub question_tags: Vec<Tag>,
-    /// The same, but people write these too. They count only alone, or beside another wrapper.
-    pub ambiguous_question_tags: Vec<Tag>,
+    pub tags: Vec<Tag>,
     /// Starts of a text that the client adds.
     pub preambles: Vec<Pattern>,
     /// Messages that the client writes, apart from any question tags in them.
@@ -38,19 +34,19 @@ impl Wrappers {
 
     /// The stretches of a message's texts that the person wrote, still escaped.
     pub fn own_words<'a>(&self, texts: &[Value<'a>]) -> Vec<&'a [u8]> {
-        let (mut pieces, mut is_wrapped) = (Vec::new(), false);
+        let mut outside = Outside::default();
         for text in texts {
             let start = trim_start(text.inside());
             let after_preamble = self.preambles.iter().find_map(|preamble| preamble.strip(start));
-            is_wrapped |= after_preamble.is_some();
-            is_wrapped |=
-                tags::outside(after_preamble.unwrap_or(text.inside()), &self.ignored_tags, &mut pieces);
+            outside.is_wrapped |= after_preamble.is_some();
+            tags::add_outside(after_preamble.unwrap_or(text.inside()), &self.tags, &mut outside);
         }
+        let Outside { mut pieces, is_wrapped, has_question_tag } = outside;
         let first = pieces.iter().find(|piece| !is_blank(piece));
         let is_automatic = first.is_some_and(|first| any_matches(&self.automatic_messages, first));
-        let tagged = tags::inside(&pieces, &self.question_tags).or_else(|| {
-            let inside = tags::inside(&pieces, &self.ambiguous_question_tags)?;
-            (inside.is_all || is_wrapped || is_automatic).then_some(inside)
+        let inside = |kind| has_question_tag.then(|| tags::inside(&pieces, &self.tags, kind)).flatten();
+        let tagged = inside(Holds::Question).or_else(|| {
+            inside(Holds::AmbiguousQuestion).filter(|inside| inside.is_all || is_wrapped || is_automatic)
         });
         match tagged {
             Some(inside) => pieces = inside.texts,

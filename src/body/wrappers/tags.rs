@@ -5,17 +5,31 @@ use crate::body::json::escape_at;
 use std::borrow::Cow;
 use std::ops::Range;
 
+/// A text with no known tag this near to either end is not looked into further.
+const END_BYTES: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holds {
+    /// What the client adds.
+    Ignored,
+    /// The person's words, so that all else is the client's.
+    Question,
+    /// The same, but people write this tag too. It counts only alone, or beside another wrapper.
+    AmbiguousQuestion,
+}
+
 pub struct Tag {
+    holds: Holds,
     name: String,
     /// What must follow the name in an opening tag, as ` name` does in `<context name="…">`.
     attribute: String,
 }
 
 impl Tag {
-    pub fn new(tag: &str) -> Option<Self> {
+    pub fn new(tag: &str, holds: Holds) -> Option<Self> {
         let (name, attribute) = tag.split_at_checked(name_len(tag.as_bytes()))?;
         let is_tag = !name.is_empty() && (attribute.is_empty() || attribute.starts_with(' '));
-        is_tag.then(|| Self { name: name.to_owned(), attribute: attribute.to_owned() })
+        is_tag.then(|| Self { holds, name: name.to_owned(), attribute: attribute.to_owned() })
     }
 }
 
@@ -47,6 +61,7 @@ fn split_name(raw: &[u8]) -> (Cow<'_, [u8]>, &[u8]) {
 struct Mark {
     /// Its place in the list of tags.
     tag: usize,
+    holds: Holds,
     opens: bool,
     /// An opening tag's attributes and `>` are left out.
     range: Range<usize>,
@@ -71,6 +86,7 @@ fn next_mark(raw: &[u8], tags: &[Tag], mut from: usize) -> Option<Mark> {
         if let Some(rest) = rest {
             return Some(Mark {
                 tag,
+                holds: known.holds,
                 opens: closing.is_none(),
                 range: bracket.start..raw.len() - rest.len(),
             });
@@ -78,14 +94,26 @@ fn next_mark(raw: &[u8], tags: &[Tag], mut from: usize) -> Option<Mark> {
     }
 }
 
-/// Adds the text around the elements to `pieces`, and tells whether there were any. A tag that is never
-/// closed is text: someone may be asking about it.
-pub fn outside<'a>(raw: &'a [u8], tags: &[Tag], pieces: &mut Vec<&'a [u8]>) -> bool {
+/// A message's texts, without the ignored elements.
+#[derive(Default)]
+pub struct Outside<'a> {
+    pub pieces: Vec<&'a [u8]>,
+    pub is_wrapped: bool,
+    /// Whether it is worth looking for elements that hold the question.
+    pub has_question_tag: bool,
+}
+
+/// A tag that is never closed is text: someone may be asking about it.
+pub fn add_outside<'a>(raw: &'a [u8], tags: &[Tag], outside: &mut Outside<'a>) {
     // Each with its tag. Of a tag that is opened again, only the first opening is kept.
     let (mut open, mut elements) = (Vec::<(usize, usize)>::new(), Vec::<(usize, Range<usize>)>::new());
-    let mut from = 0;
-    while let Some(Mark { tag, opens, range }) = next_mark(raw, tags, from) {
+    let mut from = if has_plain_ends(raw, tags) { raw.len() } else { 0 };
+    while let Some(Mark { tag, holds, opens, range }) = next_mark(raw, tags, from) {
         from = range.end;
+        if holds != Holds::Ignored {
+            outside.has_question_tag = true;
+            continue;
+        }
         let opening = open.iter().find(|(open, _)| *open == tag).map(|(_, start)| *start);
         let start = match (opens, opening, elements.last()) {
             (true, None, _) => {
@@ -107,11 +135,18 @@ pub fn outside<'a>(raw: &'a [u8], tags: &[Tag], pieces: &mut Vec<&'a [u8]>) -> b
     }
     let mut kept_from = 0;
     for (_, element) in &elements {
-        pieces.extend(raw.get(kept_from..element.start));
+        outside.pieces.extend(raw.get(kept_from..element.start));
         kept_from = element.end;
     }
-    pieces.extend(raw.get(kept_from..));
-    !elements.is_empty()
+    outside.pieces.extend(raw.get(kept_from..));
+    outside.is_wrapped |= !elements.is_empty();
+}
+
+/// Then only its ends would be searched for, whatever its middle holds, and a pasted page has thousands of tags.
+fn has_plain_ends(raw: &[u8], tags: &[Tag]) -> bool {
+    raw.len() > 2 * END_BYTES
+        && raw.get(..END_BYTES).is_some_and(|start| next_mark(start, tags, 0).is_none())
+        && next_mark(raw, tags, raw.len() - END_BYTES).is_none()
 }
 
 pub struct Inside<'a> {
@@ -120,18 +155,22 @@ pub struct Inside<'a> {
     pub is_all: bool,
 }
 
-/// What stands in the elements that open at the start of a line, if there are any. One may span pieces.
-pub fn inside<'a>(pieces: &[&'a [u8]], tags: &[Tag]) -> Option<Inside<'a>> {
+/// What stands in the elements of this kind that open at the start of a line, if there are any. One may span pieces.
+pub fn inside<'a>(pieces: &[&'a [u8]], tags: &[Tag], kind: Holds) -> Option<Inside<'a>> {
     let (mut texts, mut closed, mut open, mut is_all) = (Vec::new(), None, None, true);
     for piece in pieces {
         let (mut from, mut start) = (0, 0);
-        while let Some(Mark { tag, opens, range }) = next_mark(piece, tags, from) {
+        while let Some(Mark { tag, holds, opens, range }) = next_mark(piece, tags, from) {
             from = range.end;
             let before = piece.get(start..range.start)?;
             if !opens && open == Some(tag) {
                 texts.push(before);
                 (start, open, closed) = (from, None, Some(texts.len()));
-            } else if opens && open.is_none() && ends_at_line_start(piece.get(..range.start)?) {
+            } else if opens
+                && holds == kind
+                && open.is_none()
+                && ends_at_line_start(piece.get(..range.start)?)
+            {
                 let Some(bracket) = find(piece, ">", from) else { break };
                 is_all &= is_blank(before);
                 (from, start, open) = (bracket.end, bracket.end, Some(tag));

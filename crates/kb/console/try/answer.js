@@ -24,11 +24,12 @@ let mayMakeKeys = false;
 const isSame = (a, b) => a.collection === b.collection && a.document === b.document && a.ord === b.ord && a.text === b.text;
 
 function openSource(source, number, hits) {
+  const original = source.url && h("a.button.plain", { href: source.url, target: "_blank", rel: "noreferrer" }, "Open the original");
   openDialog(
     `[${number}] ${source.document}`,
     h("p.muted.small", `Passage ${whereIn(source)}, as the model was given it`),
     passageText(hits.find((hit) => isSame(hit, source)) ?? source),
-    h("div.actions", linkButton("Open the document", passageLink(source))),
+    h("div.actions", linkButton("Open the document", passageLink(source)), original),
   );
 }
 
