@@ -12,6 +12,7 @@ use crate::{
 };
 use llmgw_protocol::code;
 use std::{sync::atomic::AtomicBool, time::Duration};
+use tokio::sync::Mutex;
 
 pub struct Service {
     pub store: Box<dyn Store>,
@@ -26,6 +27,8 @@ pub struct Service {
     pub gateway_url: Option<GatewayUrl>,
     pub read_time_limit: Duration,
     pub is_draining: AtomicBool,
+    /// Changes to the catalog take turns. If they raced, each loser would start again, and a long one never end.
+    pub editing: Mutex<()>,
 }
 
 impl Service {
@@ -43,7 +46,8 @@ impl Service {
         })
     }
 
-    /// Changes the catalog, or leaves it untouched if `edit` fails. `edit` runs again after a lost race.
+    /// Changes the catalog, or leaves it untouched if `edit` fails. `edit` runs again if another
+    /// replica or a move was first.
     pub async fn edit<T>(&self, edit: impl Fn(&mut Catalog) -> Result<T>) -> Result<T> {
         self.edit_checked(edit, true, false).await.map(|(value, _)| value)
     }
@@ -55,6 +59,7 @@ impl Service {
         delete_documents: bool,
         dry_run: bool,
     ) -> Result<(T, Vec<Change>)> {
+        let _turn = self.editing.lock().await;
         loop {
             let before = self.store.catalog().await?;
             let mut after = Catalog::clone(&before);

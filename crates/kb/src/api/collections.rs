@@ -141,7 +141,7 @@ async fn remove_collection(
 ) -> Answer<CollectionInfo> {
     let info = describe(&service, &key.catalog, key.writable(&name)?).await?;
     let remove = |catalog: &mut Catalog| {
-        catalog.remove_collection(&info.id);
+        catalog.remove_collections(&[info.id.clone()].into());
         Ok(())
     };
     service.edit_checked(remove, options.delete_documents, false).await?;

@@ -8,6 +8,7 @@ use crate::{
 use axum::{
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
     http::{
+        HeaderMap,
         header::{AUTHORIZATION, CONTENT_LENGTH},
         request::Parts,
     },
@@ -20,14 +21,18 @@ use std::{sync::Arc, time::Duration};
 const MAX_JSON_BYTES: usize = 4 << 20;
 const BODY_SILENCE: Duration = Duration::from_secs(60);
 
+pub fn bearer(headers: &HeaderMap) -> Option<String> {
+    let value = String::from_utf8_lossy(headers.get(AUTHORIZATION)?.as_bytes());
+    let (scheme, token) = value.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
+}
+
 impl FromRequestParts<Arc<Service>> for Credentials {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self> {
-        let header = parts.headers.get(AUTHORIZATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
-        let bearer = header.as_deref().and_then(|value| value.split_once(' '));
-        match bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-            Some((_, token)) => service.authenticate(token.trim()).await,
+        match bearer(&parts.headers) {
+            Some(token) => service.authenticate(&token).await,
             None => Err(Kind::Unauthenticated
                 .because("send a key as `Authorization: Bearer`")
                 .coded(code::INVALID_KEY)),

@@ -90,7 +90,10 @@ pub fn router(service: Arc<Service>, max_searches: usize) -> Router {
         .route("/openapi.json", get(async move || Json(document)))
         .fallback(async || Kind::NotFound.because("no such route; see /openapi.json"))
         .method_not_allowed_fallback(async || Kind::WrongMethod.because("this route takes another method"))
-        .layer(middleware::from_fn_with_state(shed::Room::new(max_searches), shed::admit))
+        .layer(middleware::from_fn_with_state(
+            shed::Room::new(max_searches, service.admin_hash.clone()),
+            shed::admit,
+        ))
         .layer(middleware::from_fn(linger::finish_reading))
         .layer(middleware::from_fn_with_state(service.clone(), measure))
         .with_state(service)

@@ -56,6 +56,10 @@ impl Caller {
         Self { reads, ..Self::default() }
     }
 
+    fn reads(&self, collection: &Collection) -> bool {
+        self.is_admin || self.reads.contains(&collection.owner)
+    }
+
     pub fn check_writes(&self, scope: &str) -> Result<()> {
         if self.is_admin || self.writes.as_deref().is_some_and(|own| fold(own) == fold(scope)) {
             return Ok(());
@@ -131,8 +135,7 @@ impl Catalog {
 
     pub fn readers(&self, collection: &Collection) -> Readers<'_> {
         let paths = self.scopes.iter().map(|scope| scope.path.as_str());
-        let places: BTreeSet<_> =
-            paths.filter(|&path| Caller::at([path]).reads.contains(&collection.owner)).collect();
+        let places: BTreeSet<_> = paths.filter(|&path| Caller::at([path]).reads(collection)).collect();
         let reads = |key: &&Key| match &key.holder {
             Holder::Scope(path) => places.contains(path.as_str()),
             Holder::User(user) => self.projects_of(user).any(|project| places.contains(project)),
@@ -210,15 +213,15 @@ impl Catalog {
 
     /// By id, name or path, among the readable collections alone: the rest do not exist for this caller.
     pub fn find_readable(&self, caller: &Caller, name: &str) -> Result<&Collection> {
-        let readable = self.readable(caller);
-        if let Some(collection) = readable.iter().find(|collection| collection.id == name) {
+        let is_readable = |collection: &&Collection| caller.reads(collection);
+        if let Some(collection) = self.collection_by_id(name).filter(is_readable) {
             return Ok(collection);
         }
         let folded = fold(name.trim_matches('/'));
         let named: Vec<&Collection> = if folded.contains('/') {
-            readable.into_iter().filter(|collection| fold(&collection.path()) == folded).collect()
+            self.collection_at(name).filter(is_readable).into_iter().collect()
         } else if caller.is_admin {
-            readable.into_iter().filter(|collection| fold(&collection.name) == folded).collect()
+            self.collections.iter().filter(|collection| fold(&collection.name) == folded).collect()
         } else {
             caller.reads.iter().filter_map(|owner| self.collections.get(&compound(owner, &folded))).collect()
         };
@@ -263,8 +266,10 @@ impl Catalog {
         }
         if names.is_empty() {
             let ids = self.nearest_default(caller).into_iter().flat_map(|default| &default.collections);
-            let readable = self.readable(caller);
-            return Ok(ids.filter_map(|id| readable.iter().copied().find(|it| &it.id == id)).collect());
+            return Ok(ids
+                .filter_map(|id| self.collection_by_id(id))
+                .filter(|it| caller.reads(it))
+                .collect());
         }
         let mut selected = Vec::new();
         for name in names {

@@ -5,9 +5,12 @@ use super::{
     Model, ModelSettings, Record, Scope,
     names::{PROJECT_DEPTH, check_name, check_text, depth, fold, hash_secret, lineage, random},
 };
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use llmgw_protocol::{KEY_PREFIX, MAX_COLLECTIONS};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::{
+    collections::BTreeSet,
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 const MIN_MODEL_TOKENS: u32 = 16;
 const MAX_PREFIX_BYTES: usize = 512;
@@ -65,23 +68,34 @@ impl Catalog {
         Ok(Scope { id, path: new })
     }
 
-    /// Its members, bindings and default go with it. What cannot be made again must be removed first.
     pub fn remove_scope(&mut self, scope: &str) -> Result<Scope> {
         let scope = self.scope(scope)?.clone();
-        let path = &scope.path;
-        let child = self.scopes.iter().find(|other| lineage(&other.path).skip(1).any(|above| above == path));
-        let key = self.keys.iter().find(|key| key.holder == Holder::Scope(path.clone()));
-        let held = (child.map(|child| format!("the scope {}", child.path)))
-            .or(self.collections.under(path).next().map(|it| format!("the collection {}", it.name)))
-            .or(key.map(|key| format!("the key {}", key.id)));
-        if let Some(held) = held {
-            return Err(Kind::Conflict.because(format!("{path} still holds {held}: remove that first")));
-        }
-        self.members.retain(|member| &member.project != path);
-        self.bindings.retain(|binding| &binding.scope != path);
-        self.defaults.remove(path);
-        self.scopes.remove(&scope.key());
+        self.remove_scopes(&BTreeSet::from([scope.path.clone()])).map_err(|(_, cause)| cause)?;
         Ok(scope)
+    }
+
+    /// Their members, bindings and defaults go with them. What cannot be made again must be removed first.
+    /// A failure comes with the path at fault.
+    pub(super) fn remove_scopes(&mut self, paths: &BTreeSet<String>) -> Result<(), (String, Error)> {
+        let scopes = self.scopes.iter().filter(|scope| !paths.contains(&scope.path));
+        let scopes = scopes.filter_map(|scope| Some((lineage(&scope.path).nth(1)?, "scope", &scope.path)));
+        let collections = self.collections.iter().map(|it| (it.owner.as_str(), "collection", &it.name));
+        let keys = self.keys.iter().filter_map(|key| match &key.holder {
+            Holder::Scope(path) => Some((path.as_str(), "key", &key.id)),
+            Holder::User(_) => None,
+        });
+        if let Some((path, kind, name)) =
+            scopes.chain(collections).chain(keys).find(|(path, ..)| paths.contains(*path))
+        {
+            let cause =
+                Kind::Conflict.because(format!("{path} still holds the {kind} {name}: remove that first"));
+            return Err((path.into(), cause));
+        }
+        self.members.retain(|member| !paths.contains(&member.project));
+        self.bindings.retain(|binding| !paths.contains(&binding.scope));
+        self.defaults.retain(|default| !paths.contains(&default.target));
+        self.scopes.retain(|scope| !paths.contains(&scope.path));
+        Ok(())
     }
 
     pub fn put_model(&mut self, settings: ModelSettings) -> Result<Model> {
@@ -157,14 +171,17 @@ impl Catalog {
         {
             return Err(Kind::Conflict.because(format!("the collection {} already exists", other.path())));
         }
-        self.collections.retain(|other| other.id != collection.id);
         self.collections.put(collection.clone());
         Ok(collection)
     }
 
-    pub fn remove_collection(&mut self, id: &str) {
-        self.collections.retain(|collection| collection.id != id);
-        self.defaults.rewrite(|default| default.collections.retain(|other| other != id));
+    /// A default that loses its last collection goes too. Left empty, it would hide the one above it.
+    pub fn remove_collections(&mut self, ids: &BTreeSet<String>) {
+        self.collections.retain(|collection| !ids.contains(&collection.id));
+        let is_none = |default: &DefaultList| default.collections.is_empty();
+        self.defaults
+            .retain(|default| is_none(default) || default.collections.iter().any(|id| !ids.contains(id)));
+        self.defaults.rewrite(|default| default.collections.retain(|id| !ids.contains(id)));
     }
 
     /// Returns the key's secret too, which is kept nowhere.
@@ -192,7 +209,7 @@ impl Catalog {
 
     /// By its id or its hash, so that the key itself need not travel in a URL.
     pub fn find_key(&self, id_or_hash: &str) -> Result<&Key> {
-        let found = self.keys.get(id_or_hash).or_else(|| self.keys.iter().find(|key| key.id == id_or_hash));
+        let found = self.keys.get(id_or_hash).or_else(|| self.keys.by_id(id_or_hash));
         found.ok_or_else(|| Kind::NotFound.because("no such key"))
     }
 
@@ -296,6 +313,6 @@ impl Catalog {
     }
 }
 
-fn missing<R: Record>(record: &R) -> crate::error::Error {
+fn missing<R: Record>(record: &R) -> Error {
     Kind::NotFound.because(format!("no {} {}", R::KIND, record.label()))
 }

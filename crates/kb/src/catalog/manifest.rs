@@ -99,13 +99,9 @@ impl Manifest {
         let Some(collections) = &self.collections else { return Ok(()) };
         let wanted = distinct("collections", collections.iter().map(|it| fold(it.path.trim_matches('/'))))?;
         let others = catalog.collections.iter().filter(|known| !wanted.contains(&fold(&known.path())));
-        for id in others.map(|other| other.id.clone()).collect::<Vec<_>>() {
-            catalog.remove_collection(&id);
-        }
+        catalog.remove_collections(&others.map(|other| other.id.clone()).collect());
         each("collections", collections, |DeclaredCollection { path, settings }| {
-            let folded = fold(path.trim_matches('/'));
-            let known = catalog.collections.iter().find(|known| fold(&known.path()) == folded).cloned();
-            match known {
+            match catalog.collection_at(&path).cloned() {
                 Some(known) => catalog.put_collection(Collection { settings, ..known }),
                 None => catalog.create_collection(&Caller::admin(), &path, settings),
             }
@@ -116,15 +112,9 @@ impl Manifest {
         let Some(scopes) = &self.scopes else { return Ok(()) };
         let wanted: HashSet<_> =
             scopes.iter().flat_map(|path| lineage(path.trim_matches('/'))).map(fold).collect();
-        let others =
-            catalog.scopes.iter().map(|scope| fold(&scope.path)).filter(|path| !wanted.contains(path));
-        // Children sort after their parents.
-        for path in others.collect::<Vec<_>>().iter().rev() {
-            catalog
-                .remove_scope(path)
-                .map_err(|cause| cause.within(format!("scopes does not list {path}")))?;
-        }
-        Ok(())
+        let others = catalog.scopes.iter().filter(|scope| !wanted.contains(&fold(&scope.path)));
+        let removal = catalog.remove_scopes(&others.map(|scope| scope.path.clone()).collect());
+        removal.map_err(|(path, cause)| cause.within(format!("scopes does not list {path}")))
     }
 
     fn remove_other_models(&self, catalog: &mut Catalog) -> Result<()> {

@@ -17,7 +17,7 @@ pub use records::*;
 
 use crate::error::{Kind, Result};
 use serde::{Serialize, de::DeserializeOwned};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 #[derive(Debug, Clone, Default)]
 pub struct Catalog {
@@ -35,6 +35,10 @@ pub trait Record: Clone + PartialEq + Serialize + DeserializeOwned {
     const KIND: &str;
     /// What makes it unique, and what requests look it up by.
     fn key(&self) -> String;
+    /// What it can also be looked up by, and keeps when its key changes.
+    fn id(&self) -> Option<&str> {
+        None
+    }
     /// Its name in a plan.
     fn label(&self) -> String {
         self.key()
@@ -42,42 +46,58 @@ pub trait Record: Clone + PartialEq + Serialize + DeserializeOwned {
 }
 
 #[derive(Debug, Clone)]
-pub struct Table<R>(BTreeMap<String, R>);
+pub struct Table<R> {
+    records: BTreeMap<String, R>,
+    keys_by_id: HashMap<String, String>,
+}
 
 impl<R> Default for Table<R> {
     fn default() -> Self {
-        Self(BTreeMap::new())
+        Self { records: BTreeMap::new(), keys_by_id: HashMap::new() }
     }
 }
 
 impl<R: Record> Table<R> {
     pub fn get(&self, key: &str) -> Option<&R> {
-        self.0.get(key)
+        self.records.get(key)
+    }
+
+    fn by_id(&self, id: &str) -> Option<&R> {
+        self.get(self.keys_by_id.get(id)?)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &R> {
-        self.0.values()
+        self.records.values()
     }
 
     pub fn to_vec(&self) -> Vec<R> {
         self.iter().cloned().collect()
     }
 
+    /// Replaces the record with its key, and the one with its id.
     pub fn put(&mut self, record: R) {
-        self.0.insert(record.key(), record);
+        let key = record.key();
+        self.remove(&key);
+        if let Some(earlier) = record.id().and_then(|id| self.keys_by_id.insert(id.into(), key.clone())) {
+            self.records.remove(&earlier);
+        }
+        self.records.insert(key, record);
     }
 
     fn remove(&mut self, key: &str) -> Option<R> {
-        self.0.remove(key)
+        let record = self.records.remove(key)?;
+        record.id().and_then(|id| self.keys_by_id.remove(id));
+        Some(record)
     }
 
     fn retain(&mut self, keep: impl Fn(&R) -> bool) {
-        self.0.retain(|_, record| keep(record));
+        self.records.retain(|_, record| keep(record));
+        self.keys_by_id.retain(|_, key| self.records.contains_key(key));
     }
 
     /// Edits every record, even in ways that change its key.
     fn rewrite(&mut self, edit: impl Fn(&mut R)) {
-        for mut record in std::mem::take(&mut self.0).into_values() {
+        for mut record in std::mem::take(self).records.into_values() {
             edit(&mut record);
             self.put(record);
         }
@@ -85,7 +105,7 @@ impl<R: Record> Table<R> {
 
     /// The records whose key is [`compound`] of `first` and anything.
     fn under<'a>(&'a self, first: &str) -> impl Iterator<Item = &'a R> + use<'a, R> {
-        self.0.range(format!("{first}\u{1f}")..format!("{first}\u{20}")).map(|(_, record)| record)
+        self.records.range(format!("{first}\u{1f}")..format!("{first}\u{20}")).map(|(_, record)| record)
     }
 
     fn changes_to(&self, after: &Self) -> Vec<Change> {
@@ -96,8 +116,8 @@ impl<R: Record> Table<R> {
             key: record.key(),
             json: serde_json::to_string(record).expect("records are plain data"),
         };
-        let removed = self.0.iter().filter(|(key, _)| !after.0.contains_key(*key));
-        let written = after.0.iter().filter_map(|(key, record)| match self.0.get(key) {
+        let removed = self.records.iter().filter(|(key, _)| !after.records.contains_key(*key));
+        let written = after.records.iter().filter_map(|(key, record)| match self.records.get(key) {
             None => Some(change(Action::Add, record)),
             Some(before) => (before != record).then(|| change(Action::Change, record)),
         });
@@ -172,13 +192,19 @@ impl Catalog {
     /// By path or id.
     pub fn scope(&self, scope: &str) -> Result<&Scope> {
         let by_path = self.scopes.get(&names::fold(scope.trim_matches('/')));
-        by_path.or_else(|| self.scopes.iter().find(|known| known.id == scope)).ok_or_else(|| {
+        by_path.or_else(|| self.scopes.by_id(scope)).ok_or_else(|| {
             Kind::NotFound.because(format!("no scope {scope:?}; add it with `llmgw-kb scope add`"))
         })
     }
 
     pub fn collection_by_id(&self, id: &str) -> Option<&Collection> {
-        self.collections.iter().find(|collection| collection.id == id)
+        self.collections.by_id(id)
+    }
+
+    /// By its owner's path and its name, in any letter case.
+    fn collection_at(&self, path: &str) -> Option<&Collection> {
+        let (owner, name) = path.trim_matches('/').rsplit_once('/')?;
+        self.collections.get(&compound(&self.scopes.get(&names::fold(owner))?.path, &names::fold(name)))
     }
 
     /// The shelf that a collection is moving to, if its model is not the one that it was embedded with.

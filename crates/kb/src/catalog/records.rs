@@ -15,6 +15,9 @@ pub struct Scope {
 
 impl Record for Scope {
     const KIND: &str = "scope";
+    fn id(&self) -> Option<&str> {
+        Some(&self.id)
+    }
     fn key(&self) -> String {
         fold(&self.path)
     }
@@ -135,6 +138,9 @@ impl Collection {
 
 impl Record for Collection {
     const KIND: &str = "collection";
+    fn id(&self) -> Option<&str> {
+        Some(&self.id)
+    }
     fn key(&self) -> String {
         compound(&self.owner, &fold(&self.name))
     }
@@ -166,6 +172,9 @@ pub struct Key {
 
 impl Record for Key {
     const KIND: &str = "key";
+    fn id(&self) -> Option<&str> {
+        Some(&self.id)
+    }
     fn key(&self) -> String {
         self.hash.clone()
     }

@@ -134,3 +134,35 @@ fn a_catalog_comes_back_whole_from_its_stored_records() {
     records.iter().for_each(|record| restored.restore(record.kind, &record.json).unwrap());
     assert_eq!((records.len(), restored.changes_to(&catalog).len()), (21, 0));
 }
+
+#[test]
+fn a_default_that_loses_its_last_collection_no_longer_hides_the_one_above() {
+    let mut catalog = catalog();
+    let [desk, sales] =
+        ["acme/support/desk", "acme/sales"].map(|it| key(&mut catalog, Holder::Scope(it.into())));
+    for (target, names) in
+        [("acme", &["handbook"][..]), ("acme/support/desk", &["macros"]), ("acme/sales", &[])]
+    {
+        let collections = names.iter().map(|name| name.to_string()).collect();
+        catalog.set_default(DefaultList { target: target.into(), collections }).unwrap();
+    }
+    let macros = catalog.collection_at("acme/support/desk/macros").unwrap().id.clone();
+    catalog.remove_collections(&[macros].into());
+    assert_eq!(select(&catalog, &desk, named(&[])), "acme/handbook");
+    assert_eq!(select(&catalog, &sales, named(&[])), "");
+}
+
+#[test]
+fn an_id_follows_its_record_through_renames_and_not_past_its_removal() {
+    let mut catalog = catalog();
+    let plans = catalog.collection_at("GLOBEX/Plans").unwrap().clone();
+    catalog.put_collection(Collection { name: "ideas".into(), ..plans.clone() }).unwrap();
+    let scope = catalog.rename_scope("globex", "initech").unwrap();
+    assert_eq!(catalog.collection_by_id(&plans.id).unwrap().path(), "initech/ideas");
+    assert_eq!(catalog.scope(&scope.id).unwrap().path, "initech");
+    assert!(catalog.collection_at("initech/plans").is_none());
+
+    catalog.remove_collections(&[plans.id.clone()].into());
+    catalog.create_collection(&Caller::admin(), "initech/ideas", plans.settings).unwrap();
+    assert!(catalog.collection_by_id(&plans.id).is_none());
+}

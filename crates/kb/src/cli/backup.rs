@@ -75,7 +75,7 @@ async fn save(client: &Client, partial: &Path, whole: &Path) -> Result<u64> {
     let mut response = client.open(client.request(Method::GET, &["export"])).await?;
     // It holds every tenant's text.
     let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(partial)?;
-    while let Some(bytes) = response.chunk().await? {
+    while let Some(bytes) = client.unless_frozen(response.chunk()).await? {
         file.write_all(&bytes)?;
     }
     file.sync_all()?;

@@ -20,6 +20,9 @@ use std::{fmt, time::Duration};
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 
 const MAX_OVERLOAD_SECONDS: u32 = 60;
+/// A request may rightly take hours. While it does, the service is asked this often whether it is alive.
+const PROBE_PAUSE: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 /// A shorter secret may be an ordinary word of a message.
 const MIN_HIDDEN_BYTES: usize = 8;
 
@@ -106,7 +109,7 @@ impl Client {
     }
 
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let body = self.open(request).await?.bytes().await.map_err(|cause| self.unreachable(cause))?;
+        let body = self.unless_frozen(self.open(request).await?.bytes()).await?;
         serde_json::from_slice(&body).with_context(|| format!("{} does not answer as llmgw-kb", self.base))
     }
 
@@ -115,12 +118,12 @@ impl Client {
         let mut waits = 0..MAX_OVERLOAD_SECONDS;
         loop {
             let attempt = request.try_clone().context("the request cannot be built")?;
-            let response = attempt.send().await.map_err(|cause| self.unreachable(cause))?;
+            let response = self.unless_frozen(attempt.send()).await?;
             let status = response.status();
             if status.is_success() {
                 return Ok(response);
             }
-            let body = response.bytes().await.map_err(|cause| self.unreachable(cause))?;
+            let body = self.unless_frozen(response.bytes()).await?;
             let body = without_secret(&body, &self.key);
             let message = match serde_json::from_slice(&body) {
                 Ok(ErrorBody { error })
@@ -136,8 +139,22 @@ impl Client {
         }
     }
 
-    fn unreachable(&self, cause: reqwest::Error) -> anyhow::Error {
-        anyhow::anyhow!("cannot reach llmgw-kb at {} (LLMGW_KB_URL): {}", self.base, cause_of(cause))
+    /// Waits for the service for as long as it answers anything.
+    pub async fn unless_frozen<T>(&self, waiting: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+        let frozen = async {
+            loop {
+                tokio::time::sleep(PROBE_PAUSE).await;
+                let probe = self.http.get(url_below(&self.base, &["healthz"]).expect("checked at the start"));
+                if probe.timeout(PROBE_TIMEOUT).send().await.is_err_and(|cause| cause.is_timeout()) {
+                    return "it has stopped answering".to_owned();
+                }
+            }
+        };
+        let outcome =
+            tokio::select! { outcome = waiting => outcome.map_err(cause_of), cause = frozen => Err(cause) };
+        outcome.map_err(|cause| {
+            anyhow::anyhow!("cannot reach llmgw-kb at {} (LLMGW_KB_URL): {cause}", self.base)
+        })
     }
 
     pub async fn get(&self, segments: &[&str]) -> Result<Value> {

@@ -96,7 +96,8 @@ impl Serve {
             }
         }
         tokio::spawn(service.clone().run_moves());
-        self.listen(service).await
+        self.listen(service.clone()).await?;
+        Ok(service.store.flush().await?)
     }
 
     async fn store(&self) -> Result<Box<dyn Store>> {
@@ -150,6 +151,7 @@ impl Serve {
             gateway_url: self.gateway_url.clone(),
             read_time_limit: Duration::from_millis(self.read_timeout_ms),
             is_draining: false.into(),
+            editing: Default::default(),
         })
     }
 

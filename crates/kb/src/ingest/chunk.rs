@@ -8,6 +8,9 @@ use text_splitter::{ChunkCapacity, ChunkConfig, ChunkSizer, TextSplitter};
 const MAX_PASSAGE_TOKENS: usize = 400;
 /// A section is split in blocks of this size, which keeps the work linear.
 const BLOCK_BYTES: usize = 32 << 10;
+/// Each passage holds a copy of its headings, and a caller of the API chooses how long and how many they are.
+const MAX_PATH_BYTES: usize = 2048;
+const SEPARATOR: &str = " > ";
 
 #[derive(Debug, PartialEq)]
 pub struct Chunk {
@@ -35,25 +38,35 @@ pub fn chunks(sections: &[Section], window: &Window) -> Vec<Chunk> {
         if body.is_empty() && is_carried_by_next {
             continue;
         }
-        let (lead, body) = match heading_line(&section.headings, &window) {
+        let headings = innermost(&section.headings);
+        let (lead, body) = match heading_line(&headings, &window) {
             Some(line) if !body.is_empty() => (line, body.to_owned()),
             // Headings that cannot lead each passage are read once, as text.
-            _ => (String::new(), format!("{}\n{body}", section.headings.join(" > "))),
+            _ => (String::new(), format!("{}\n{body}", section.headings.join(SEPARATOR))),
         };
         let room = window.after(&lead);
         chunks.extend(blocks(&body).flat_map(|block| split(block, &room)).map(|piece| Chunk {
             text: format!("{lead}{piece}"),
             body_start: lead.len(),
-            headings: section.headings.clone(),
+            headings: headings.clone(),
             page: section.page,
         }));
     }
     chunks
 }
 
+fn innermost(headings: &[String]) -> Vec<String> {
+    let mut bytes = 0;
+    let fits = |heading: &&String| {
+        bytes += heading.len() + SEPARATOR.len();
+        bytes <= MAX_PATH_BYTES
+    };
+    headings[headings.len() - headings.iter().rev().take_while(fits).count()..].to_vec()
+}
+
 /// As much of the path as fits a third of the window, keeping the innermost headings.
 fn heading_line(headings: &[String], window: &Window) -> Option<String> {
-    let lines = (0..headings.len()).map(|from| format!("{}\n", headings[from..].join(" > ")));
+    let lines = (0..headings.len()).map(|from| format!("{}\n", headings[from..].join(SEPARATOR)));
     lines.into_iter().find(|line| window.size(line) <= window.tokens / 3)
 }
 
@@ -116,6 +129,17 @@ mod tests {
         let paragraph = paragraph.trim();
         let text = [paragraph; 3].join("\n\n");
         assert_eq!(texts(&[section(&["H"], &text)], 32), vec![format!("H\n{paragraph}"); 3]);
+    }
+
+    #[test]
+    fn no_heading_is_copied_without_bound() {
+        let (long, window) = ("word ".repeat(20_000), Window::estimated(256));
+        let cut = chunks(&[section(&["Top", &long], "The end.")], &window);
+        assert!(cut.len() > 50 && cut.iter().all(|chunk| chunk.headings.is_empty()));
+        assert!(cut[0].text.starts_with("Top > word") && cut.last().unwrap().text.ends_with("The end."));
+
+        let [only] = &chunks(&[section(&["h"; 100_000], "Text.")], &window)[..] else { panic!() };
+        assert_eq!(only.headings.len(), MAX_PATH_BYTES / "h > ".len());
     }
 
     #[test]

@@ -141,6 +141,11 @@ pub trait Store: Send + Sync {
     /// Whether this is the one process that does background work for the store.
     fn leads(&self) -> bool;
 
+    /// At a clean stop: leaves the data in the form that people expect to copy.
+    async fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn size(&self, shelf: &Shelf) -> Result<Size>;
 
     /// Up to `limit` documents whose names come at or after `from`, bytewise.

@@ -227,7 +227,13 @@ impl Run<'_> {
                 return Ok(());
             }
             if !self.options.dry_run {
-                self.client.delete(&route, &[("name", &document.name)]).await?;
+                match self.client.delete(&route, &[("name", &document.name)]).await {
+                    // Another run was first.
+                    Err(cause) if matches!(cause.downcast_ref(), Some(Refused { status: 404, .. })) => {
+                        return Ok(());
+                    }
+                    outcome => outcome?,
+                };
             }
             report.record(document.name, Outcome::Changed(Action::Remove, None))
         };

@@ -213,6 +213,15 @@ impl Store for Embedded {
         true
     }
 
+    /// Without it, recent writes are only in the `-wal` file beside the database.
+    async fn flush(&self) -> Result<()> {
+        self.write(|db, _| match db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+            false => Ok(()),
+            true => Err(Kind::Unavailable.because("the database is being read: keep its -wal file with it")),
+        })
+        .await
+    }
+
     async fn size(&self, shelf: &Shelf) -> Result<Size> {
         Ok(self.state().indexes.get(&shelf.id).map(|index| index.read().size()).unwrap_or_default())
     }
