@@ -12,6 +12,7 @@ from harness.identity import Authority
 from harness.kb import PROGRAM, Kb, inputs, route, write_files
 from harness.postgres import Postgres, sql
 from harness.synthetic import Clusters, recall
+from local_stack import free_port
 
 CONFIG = "{models: [{name: words}], scopes: [acme], collections: [{path: acme/docs, model: words}]}"
 
@@ -94,6 +95,27 @@ def refusal(database):
     assert done.returncode == 1
     assert "hunter2" not in done.stderr
     return done.stderr
+
+
+def test_the_urls_that_psql_takes(start):
+    sockets = Postgres(unix_socket_directories="..")
+    with sockets:
+        port = sockets.port
+        for name, url in {
+            "socket": f"postgres://postgres:p@/postgres?host={sockets.folder}&port={port}",
+            "hosts": f"postgresql://postgres@127.0.0.1:{free_port()},127.0.0.1:{port}/postgres?sslmode=disable",
+            "at": f"postgres://postgres:p@ss@127.0.0.1:{port}/postgres",
+        }.items():
+            assert len(start(name, url)("collection", "list")) == 1
+
+
+def test_one_change_can_make_and_remove_more_collections_than_postgres_has_locks(start):
+    with Postgres(max_locks_per_transaction=10, max_connections=30) as small:
+        kb = start("a", small.new_database())
+        for count in (4000, 0):
+            collections = [{"path": f"acme/c{n}", "model": "words"} for n in range(count)]
+            kb.http("POST", "/v1/apply", {"collections": collections}).raise_for_status()
+            assert sql(kb.database, "SELECT count(*) FROM llmgw_shelves") == str(count)
 
 
 def test_tls_is_used_and_verified_as_sslmode_says(start, postgres, tmp_path):

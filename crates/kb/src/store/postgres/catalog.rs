@@ -80,16 +80,24 @@ async fn replace_shelves(
     delete_documents: bool,
 ) -> Result<Written> {
     let (old, new) = (shelves(before), shelves(after));
-    for (id, (shelf, serving)) in new.iter().filter(|(id, shelf)| old.get(*id) != Some(shelf)) {
-        writes::lock_collection(db, &shelf.collection).await?;
-        if *serving && !reads::contents(db, shelf, false, "", 1).await?.is_empty() {
+    let changed: Vec<_> = new.iter().filter(|(id, shelf)| old.get(*id) != Some(shelf)).collect();
+    let removed: Vec<_> = old.values().filter(|(shelf, _)| !new.contains_key(&shelf.id)).collect();
+    // Nobody can be writing to a collection that this change makes.
+    let existed = |collection: &str| before.collection_by_id(collection).is_some();
+    let touched = changed.iter().map(|(_, it)| it).chain(&removed).map(|(shelf, _)| &*shelf.collection);
+    let locked = touched.filter(|collection| existed(collection)).collect();
+    writes::lock_collections(db, &locked).await?;
+    for (id, (shelf, serving)) in changed {
+        if *serving
+            && existed(&shelf.collection)
+            && !reads::contents(db, shelf, false, "", 1).await?.is_empty()
+        {
             return Ok(Written::Stale);
         }
         let put = "INSERT INTO llmgw_shelves (id, serving) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET serving = $2";
         run(db, put, &[id, serving]).await?;
     }
-    for (shelf, _) in old.values().filter(|(shelf, _)| !new.contains_key(&shelf.id)) {
-        writes::lock_collection(db, &shelf.collection).await?;
+    for (shelf, _) in removed {
         if after.collection_by_id(&shelf.collection).is_none() {
             let deleted =
                 run(db, "DELETE FROM llmgw_documents WHERE collection = $1", &[&shelf.collection]).await?;

@@ -3,7 +3,7 @@
 use crate::error::{Error, Kind};
 use anyhow::{Context, bail, ensure};
 use deadpool_postgres::{Manager, Pool, PoolError, Runtime};
-use reqwest::Url;
+use percent_encoding::percent_decode_str;
 use rustls::{
     ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -26,15 +26,24 @@ pub struct Server {
 impl Server {
     /// Errors never quote the URL, which may hold a password.
     pub fn parse(url: &str) -> anyhow::Result<Self> {
-        let mut url = Url::parse(url).context("it is not a postgres:// URL")?;
-        ensure!(matches!(url.scheme(), "postgres" | "postgresql"), "it is not a postgres:// URL");
-        let setting =
-            |name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, it)| it.into_owned());
-        let (mode, authority) = (setting("sslmode"), setting("sslrootcert"));
+        ensure!(
+            url.starts_with("postgres://") || url.starts_with("postgresql://"),
+            "it is not a postgres:// URL"
+        );
+        // Not by a URL parser: libpq's URLs may have several hosts, or none.
+        let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        let setting = |name: &str| {
+            let value = query.split('&').find_map(|pair| pair.strip_prefix(name))?;
+            Some(percent_decode_str(value).decode_utf8_lossy().into_owned())
+        };
+        let (mode, authority) = (setting("sslmode="), setting("sslrootcert="));
         let is_ours = |pair: &&str| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert=");
-        let rest =
-            url.query().map(|it| it.split('&').filter(|pair| !is_ours(pair)).collect::<Vec<_>>().join("&"));
-        url.set_query(rest.as_deref().filter(|rest| !rest.is_empty()));
+        let rest = query.split('&').filter(|pair| !is_ours(pair)).collect::<Vec<_>>().join("&");
+        // Of several `@`, the last ends the password.
+        let address = match address.rsplit_once('@') {
+            Some((user, hosts)) => format!("{}@{hosts}", user.replace('@', "%40")),
+            None => address.to_owned(),
+        };
 
         let (mode, verifies) = match (mode.as_deref(), authority.is_some()) {
             (Some("disable"), _) => (SslMode::Disable, false),
@@ -45,7 +54,7 @@ impl Server {
                 bail!("sslmode={other} is none of disable, prefer, require, verify-ca and verify-full")
             }
         };
-        let mut config: Config = url.as_str().parse()?;
+        let mut config: Config = format!("{address}?{rest}").parse()?;
         config.ssl_mode(mode).keepalives_idle(DEAD_PEER).tcp_user_timeout(DEAD_PEER);
         if config.get_application_name().is_none() {
             config.application_name("llmgw-kb");

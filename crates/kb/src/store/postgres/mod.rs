@@ -49,6 +49,8 @@ pub struct Postgres {
     replica: Option<Pool>,
     replica_failed: Mutex<Option<Instant>>,
     known: Mutex<Revised>,
+    /// After a change, one request loads the catalog and the others wait for it.
+    loading: tokio::sync::Mutex<()>,
     leads: Arc<AtomicBool>,
 }
 
@@ -66,6 +68,7 @@ impl Postgres {
             replica: replica.map(pool),
             replica_failed: None.into(),
             known,
+            loading: Default::default(),
             leads,
         })
     }
@@ -100,8 +103,12 @@ impl Store for Postgres {
             Ok::<_, Error>((catalog::revision(&db).await?, db))
         };
         let (revision, db) = tokio::time::timeout(3 * QUICK, asking).await.map_err(silent)??;
-        let known = self.known.lock().clone();
-        if known.revision == revision {
+        let current = || Some(self.known.lock().clone()).filter(|known| known.revision == revision);
+        if let Some(known) = current() {
+            return Ok(known.catalog);
+        }
+        let _turn = self.loading.lock().await;
+        if let Some(known) = current() {
             return Ok(known.catalog);
         }
         let loaded = catalog::load(&db).await?;

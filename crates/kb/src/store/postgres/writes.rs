@@ -13,17 +13,32 @@ use crate::{
 };
 use deadpool_postgres::Transaction;
 use futures_util::future::try_join_all;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Passages sent before the first answer is awaited.
 const PIPELINED: usize = 256;
+const MAX_COLLECTION_LOCKS: usize = 1000;
 
 /// Writes to one collection take turns, across replicas too, since they all change its segments.
 pub async fn lock_collection(db: &Transaction<'_>, collection: &str) -> Result<()> {
     // The timeout frees the lock of a replica that froze.
     let sql = "SELECT set_config('idle_in_transaction_session_timeout', '60s', true),
+                      pg_advisory_xact_lock_shared(hashtext('llmgw all'), 'llmgw_shelves'::regclass::oid::int),
                       pg_advisory_xact_lock(hashtext('llmgw collection'), hashtext($1))";
     run(db, sql, &[&collection]).await.map(drop)
+}
+
+/// Postgres has room for only some thousands of locks, so one lock stands in for many.
+pub async fn lock_collections(db: &Transaction<'_>, collections: &BTreeSet<&str>) -> Result<()> {
+    if collections.len() > MAX_COLLECTION_LOCKS {
+        let sql = "SELECT set_config('idle_in_transaction_session_timeout', '60s', true),
+                          pg_advisory_xact_lock(hashtext('llmgw all'), 'llmgw_shelves'::regclass::oid::int)";
+        return run(db, sql, &[]).await.map(drop);
+    }
+    for collection in collections {
+        lock_collection(db, collection).await?;
+    }
+    Ok(())
 }
 
 /// The shelf's number, and whether its collection answers from it.
