@@ -1,9 +1,10 @@
 //! The plugin configuration, checked whole at load.
 
 mod section;
+mod wrappers;
 
 use crate::api::{self, Api};
-use crate::body::wrappers::{self, Holds, Pattern, Tag, Wrappers};
+use crate::body::wrappers::Wrappers;
 use hmac::{Hmac, Mac};
 use section::Section;
 use serde_json::Value;
@@ -181,7 +182,7 @@ impl Config {
             follow_ups: root.flag("follow_ups")?,
             placement: placement(root)?,
             sources: sources(root)?,
-            wrappers: wrappers(root)?,
+            wrappers: wrappers::read(root)?,
             instruction: root.text("instruction")?.unwrap_or_else(|| INSTRUCTION.to_owned()),
             nothing_found: root.text("nothing_found")?.unwrap_or_else(|| NOTHING_FOUND.to_owned()),
         })
@@ -252,49 +253,6 @@ fn placement(root: &mut Section) -> Result<Placement, String> {
 fn sources(root: &mut Section) -> Result<SourcesIn, String> {
     let named = root.take("sources").map_or(Some(SourcesIn::Header), |name| SourcesIn::named(name.as_str()?));
     named.ok_or_else(|| root.complaint("sources", &format!("must be {}", SourcesIn::NAMES)))
-}
-
-/// The built-in lists, with the operator's added.
-fn wrappers(root: &mut Section) -> Result<Wrappers, String> {
-    let keys = [
-        "ignored_tags",
-        "question_tags",
-        "ambiguous_question_tags",
-        "preambles",
-        "automatic_messages",
-        "side_requests",
-        "side_request_headers",
-    ];
-    let known = Section::new(
-        "wrappers",
-        serde_json::from_slice(wrappers::KNOWN.as_bytes()).unwrap_or_default(),
-        &keys,
-    )?;
-    let mut all = Wrappers::default();
-    for mut lists in root.section("wrappers", &keys)?.into_iter().chain([known]) {
-        for (key, holds) in [
-            ("ignored_tags", Holds::Ignored),
-            ("question_tags", Holds::Question),
-            ("ambiguous_question_tags", Holds::AmbiguousQuestion),
-        ] {
-            all.tags
-                .extend(lists.list(key, "must be a list of tag names, without brackets", |tag| {
-                    Tag::new(tag, holds)
-                })?);
-        }
-        let mut patterns =
-            |key| lists.list(key, "must be a list of patterns that hold more than `*`", Pattern::new);
-        all.preambles.extend(patterns("preambles")?);
-        all.automatic_messages.extend(patterns("automatic_messages")?);
-        all.side_requests.extend(patterns("side_requests")?);
-        let header = |name: &str| name.bytes().all(|byte| byte.is_ascii_graphic()).then(|| name.to_owned());
-        all.side_request_headers.extend(lists.list(
-            "side_request_headers",
-            "must be a list of header names",
-            header,
-        )?);
-    }
-    Ok(all)
 }
 
 fn salt(root: &mut Section, env: Env) -> Result<Salt, String> {

@@ -15,6 +15,7 @@ const UNFINISHED_CITATION = /\[[\d, ]{0,40}$/;
 const RETRIEVAL = new Map([
   [null, "The gateway ran no search. A new default can take 30 s to reach it."],
   ["no-room", "No passage fitted the model's window, so it answered without them."],
+  ["no-question", "The gateway took this text for a client's own, not for a question, and ran no search."],
   ["skipped", "The gateway's search of the default failed, so the model answered without passages."],
 ]);
 
