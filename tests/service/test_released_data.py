@@ -29,10 +29,19 @@ def assert_holds(now, then):
         assert now == (pytest.approx(then, abs=0.05) if isinstance(then, float) else then)
 
 
+def with_ties_in_order(held):
+    """Passages of equal score come in the order of their ids, which an import gives anew."""
+
+    def order(hit):
+        return -round(hit["score"], 1), hit["document"], hit["ord"]
+
+    return {**held, "hits": [sorted(hits, key=order) for hits in held["hits"]]}
+
+
 def assert_whole(kb, server, fixture):
     expected = json.loads(fixture.read_text())
     assert len(expected["contents"]["documents"]) == 3 and all(expected["contents"]["hits"])
-    assert_holds(contents(kb, expected["key"]), expected["contents"])
+    assert_holds(with_ties_in_order(contents(kb, expected["key"])), with_ties_in_order(expected["contents"]))
     assert inputs(server) == [f"query: {question}" for question, *_ in SEARCHES]
     kb.put("acme/docs", "new", "A bicycle.").raise_for_status()
     assert kb.found("docs", "bicycle", key=expected["key"])[0] == "new"
