@@ -13,7 +13,7 @@ use crate::memory::{Lease, Pool};
 use crate::request::caller::{self, Caller};
 use crate::request::headers::Headers;
 use crate::request::intent::{Chat, Intent, Options};
-use crate::response::{Addition, Report, sources};
+use crate::response::{BodySources, Report, sources};
 use crate::retrieval::{Progress, Retrieval};
 use crate::telemetry::{self, Outcome, field, printable};
 use crate::upload::{self, Arrival, Upload};
@@ -281,7 +281,7 @@ impl Exchange {
         self.report.sources = Some(header);
         self.report.collections = Some(sources::collections_header(given));
         self.report.answer_limit = rewrite.answer_limit;
-        self.report.addition = Addition::new(options.sources, job.api, given, layout.is_structured);
+        self.report.body_sources = BodySources::new(options.sources, job.api, given, layout.is_structured);
         self.state = State::Passing;
         Step::Splice(rewrite.splices)
     }

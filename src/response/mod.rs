@@ -17,7 +17,7 @@ use llmgw_protocol::Passage;
 use relay::Relay;
 
 /// What is to go into a response's body.
-pub struct Addition {
+pub struct BodySources {
     content: Content,
     /// An answer may take minutes, and this is held for as long.
     _lease: Lease,
@@ -32,7 +32,7 @@ enum Content {
     Relaying(Relay),
 }
 
-impl Addition {
+impl BodySources {
     pub fn new(place: SourcesIn, api: &Api, given: &[Passage], is_structured: bool) -> Option<Box<Self>> {
         let cited = |style| Content::Citations((api.citer)(Citations::new(style, given)));
         let content = match place {
@@ -70,7 +70,7 @@ pub struct Report {
     pub collections: Option<String>,
     /// The answer's limit, if we have lowered it.
     pub answer_limit: Option<usize>,
-    pub addition: Option<Box<Addition>>,
+    pub body_sources: Option<Box<BodySources>>,
 }
 
 impl Report {
@@ -85,23 +85,23 @@ impl Report {
         if let Some(tokens) = self.answer_limit {
             host.set_response_header("x-llmgw-max-tokens", Some(&tokens.to_string()));
         }
-        let Some(addition) = self.addition.take() else { return };
+        let Some(body_sources) = self.body_sources.take() else { return };
         let header = |name| host.response_header(name).unwrap_or_default().to_ascii_lowercase();
         if header(":status") == b"200" && header("content-encoding").is_empty() {
-            self.addition = addition.framed_as(&header("content-type"));
+            self.body_sources = body_sources.framed_as(&header("content-type"));
         }
-        if self.addition.is_some() {
+        if self.body_sources.is_some() {
             host.set_response_header("content-length", None);
         }
     }
 
     pub fn wants_body(&self) -> bool {
-        self.addition.is_some()
+        self.body_sources.is_some()
     }
 
     /// The frame may be in Envoy's buffer, so nothing is added that would take it past `max_bytes`.
     pub fn on_frame(&mut self, frame: &[u8], is_last: bool, max_bytes: usize) -> Option<Edit> {
-        let (edit, is_done) = match &mut self.addition.as_mut()?.content {
+        let (edit, is_done) = match &mut self.body_sources.as_mut()?.content {
             Content::Inserting(insertion) => {
                 let edit = insertion.on_frame(frame)?;
                 ((frame.len() + edit.with.len() - edit.replaced <= max_bytes).then_some(edit), true)
@@ -113,7 +113,7 @@ impl Report {
             Content::Member(_) | Content::Citations(_) => (None, true),
         };
         if is_done {
-            self.addition = None;
+            self.body_sources = None;
         }
         edit
     }

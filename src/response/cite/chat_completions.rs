@@ -8,6 +8,8 @@ use crate::response::events::Event;
 
 /// Of a stream with more, the others get no citations.
 const MAX_CHOICES: usize = 16;
+/// In a message and in a delta alike.
+const KEYS: (&str, &str) = ("content", "annotations");
 
 struct ChatCiter {
     citations: Citations,
@@ -36,16 +38,6 @@ fn calls_tool(message: Value) -> bool {
         || message.get("function_call").is_some_and(|call| call.kind == Kind::Object)
 }
 
-/// For a message or a delta.
-fn splice(message: Value, addition: &Addition) -> Splice {
-    match addition {
-        Addition::Text(text) => Splice::extending_member(message, "content", Kind::String, text),
-        Addition::Annotations(all) => {
-            Splice::extending_member(message, "annotations", Kind::Array, &all.join(","))
-        }
-    }
-}
-
 impl ChatCiter {
     /// Follows one choice of a chunk, and gives the edit if that is its end.
     fn follow(&mut self, choice: Value) -> Option<Splice> {
@@ -59,17 +51,18 @@ impl ChatCiter {
         let ends = choice.get("finish_reason").is_some_and(|reason| !reason.name().is_empty());
         let is_annotated =
             self.citations.style == Style::Annotations && !delta.items_of("annotations").is_empty();
-        state.is_settled = ends || calls_tool(delta) || is_annotated;
-        let addition =
-            (ends && !calls_tool(delta)).then(|| self.citations.addition(&state.text, annotation))??;
-        Some(splice(delta, &addition))
+        let is_call = calls_tool(delta);
+        state.is_settled = ends || is_call || is_annotated;
+        if !ends || is_call {
+            return None;
+        }
+        Some(self.citations.addition(&state.text, annotation)?.splice(delta, KEYS))
     }
 
     /// For a server that ends its stream without having ended its choices.
     fn write_own_chunks(&mut self, out: &mut Vec<u8>) {
-        for (index, choice) in (0..).zip(std::mem::take(&mut self.choices)) {
+        for (index, choice) in (0..).zip(std::mem::take(&mut self.choices)).filter(|(_, it)| !it.is_settled) {
             let (delta, more) = match self.citations.addition(&choice.text, annotation) {
-                _ if choice.is_settled => continue,
                 None => continue,
                 Some(Addition::Text(text)) => (format!(r#""content":"{text}""#), String::new()),
                 Some(Addition::Annotations(all)) => (
@@ -96,10 +89,8 @@ impl Citer for ChatCiter {
     fn whole(&mut self, response: Value) -> Vec<Splice> {
         let cite = |choice: Value| {
             let message = choice.get("message").filter(|&message| !calls_tool(message))?;
-            Some(splice(
-                message,
-                &self.citations.addition(&AnswerText::of(message.get("content")), annotation)?,
-            ))
+            let text = AnswerText::of(message.get("content"));
+            Some(self.citations.addition(&text, annotation)?.splice(message, KEYS))
         };
         response.items_of("choices").into_iter().filter_map(cite).collect()
     }

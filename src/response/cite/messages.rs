@@ -2,7 +2,7 @@
 //! tells whether a tool call follows.
 
 use super::{Addition, AnswerText, Citations, Citer, Handling, Source};
-use crate::body::json::{Kind, Value, quote};
+use crate::body::json::{Value, quote};
 use crate::body::splice::Splice;
 use crate::response::events::{Event, write_typed};
 
@@ -50,13 +50,10 @@ impl Citer for MessagesCiter {
     fn whole(&mut self, response: Value) -> Vec<Splice> {
         let blocks = response.items_of("content");
         let calls_tool = blocks.iter().any(|block| block.has("type", "tool_use"));
-        let cite =
-            |&block: &Value| match self.citations.addition(&AnswerText::of(block.get("text")), citation)? {
-                Addition::Text(text) => Some(Splice::extending_member(block, "text", Kind::String, &text)),
-                Addition::Annotations(all) => {
-                    Some(Splice::extending_member(block, "citations", Kind::Array, &all.join(",")))
-                }
-            };
+        let cite = |&block: &Value| {
+            let text = AnswerText::of(block.get("text"));
+            Some(self.citations.addition(&text, citation)?.splice(block, ("text", "citations")))
+        };
         blocks.last().filter(|_| !calls_tool).and_then(cite).into_iter().collect()
     }
 

@@ -10,7 +10,7 @@ mod text;
 
 use super::events::Event;
 use super::sources;
-use crate::body::json::{Value, quote};
+use crate::body::json::{Kind, Value, quote};
 use crate::body::splice::Splice;
 use llmgw_protocol::Passage;
 use text::AnswerText;
@@ -47,6 +47,18 @@ enum Addition {
     Text(String),
     /// One JSON object for each passage.
     Annotations(Vec<String>),
+}
+
+impl Addition {
+    /// The edit to the object that holds a text and its citations under these keys.
+    fn splice(&self, holder: Value, (text_key, citations_key): (&str, &str)) -> Splice {
+        match self {
+            Self::Text(text) => Splice::extending_member(holder, text_key, Kind::String, text),
+            Self::Annotations(all) => {
+                Splice::extending_member(holder, citations_key, Kind::Array, &all.join(","))
+            }
+        }
+    }
 }
 
 pub struct Citations {

@@ -2,7 +2,7 @@
 //! which they read. So those wait for the next event, and if that ends the response they are all edited alike.
 
 use super::{Addition, AnswerText, Citations, Citer, Handling, Source};
-use crate::body::json::{Kind, Value, quote};
+use crate::body::json::{Value, quote};
 use crate::body::splice::Splice;
 use crate::response::events::{Event, write_typed};
 
@@ -40,12 +40,7 @@ struct LastText<'a> {
 
 impl LastText<'_> {
     fn splice(&self, part: Value) -> Splice {
-        match &self.addition {
-            Addition::Text(text) => Splice::extending_member(part, "text", Kind::String, text),
-            Addition::Annotations(all) => {
-                Splice::extending_member(part, "annotations", Kind::Array, &all.join(","))
-            }
-        }
+        self.addition.splice(part, ("text", "annotations"))
     }
 
     /// The edit to an event that closes or repeats this text.
