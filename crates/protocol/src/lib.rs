@@ -4,6 +4,7 @@
 //! asserted [`Identity`], the gateway secret. A failure is an [`ErrorBody`]. Both sides ignore fields
 //! that they do not know, so either can be upgraded first.
 
+pub mod limits;
 pub mod window;
 
 use serde::{Deserialize, Serialize};
