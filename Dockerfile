@@ -10,6 +10,7 @@ WORKDIR /src
 COPY Cargo.toml Cargo.lock Makefile ./
 COPY scripts scripts
 COPY src src
+COPY examples examples
 COPY crates crates
 RUN --mount=type=cache,target=/cache,sharing=locked \
     --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \

@@ -1,15 +1,11 @@
 //! What a worker remembers of its callers. It says only which models to embed with, never who may read what.
 
 use crate::failure::{Cause, Failure};
+use crate::limits::{LOOKUP_LIFETIME_MS, MAX_LOOKUPS, OUTAGE_LIFETIME_MS};
 use llmgw_protocol::{Resolution, Selection};
 use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
-
-const LIFETIME_MS: u64 = 30_000;
-/// Long enough that an outage does not slow every request, and no longer.
-const OUTAGE_LIFETIME_MS: u64 = 5000;
-const CAPACITY: usize = 10_000;
 
 /// A longer key is kept as its digest, which bounds an entry's size. Hashing all would slow every request.
 const LONGEST_KEY: usize = 192;
@@ -38,7 +34,7 @@ pub struct Lookups {
 impl Default for Lookups {
     fn default() -> Self {
         let [defaults, named, refusals, outages] =
-            [LIFETIME_MS, LIFETIME_MS, LIFETIME_MS, OUTAGE_LIFETIME_MS].map(Cache::new);
+            [LOOKUP_LIFETIME_MS, LOOKUP_LIFETIME_MS, LOOKUP_LIFETIME_MS, OUTAGE_LIFETIME_MS].map(Cache::new);
         Self { defaults, named, refusals, outages }
     }
 }
@@ -92,7 +88,7 @@ impl Cache {
 
     fn insert(&mut self, key: Key, lookup: Lookup, now: u64) {
         while let Some(&(since, _)) = self.insertions.front()
-            && (self.insertions.len() >= CAPACITY || !self.is_fresh(since, now))
+            && (self.insertions.len() >= MAX_LOOKUPS || !self.is_fresh(since, now))
             && let Some((_, oldest)) = self.insertions.pop_front()
         {
             if self.entries.get(&oldest).is_some_and(|(latest, _)| *latest == since) {
@@ -128,7 +124,7 @@ mod tests {
 
     #[test]
     fn the_oldest_caller_makes_way_for_the_ten_thousand_and_first() {
-        let mut cache = Cache::new(LIFETIME_MS);
+        let mut cache = Cache::new(LOOKUP_LIFETIME_MS);
         for n in 0..=10_000 {
             cache.insert(key(n), Ok(Rc::default()), 0);
         }
@@ -141,7 +137,7 @@ mod tests {
     fn made_up_keys_push_out_no_real_caller() {
         let (mut lookups, default) = (Lookups::default(), Selection::default());
         lookups.insert(&key(0), &default, &Ok(Rc::default()), 0);
-        for n in 1..=2 * CAPACITY {
+        for n in 1..=2 * MAX_LOOKUPS {
             lookups.insert(&key(n), &default, &Err(Cause::InvalidKey.because("")), 0);
         }
         assert!(lookups.get(&key(0), &default, 0).is_some_and(|lookup| lookup.is_ok()));
@@ -160,7 +156,7 @@ mod tests {
 
     #[test]
     fn an_entry_lives_thirty_seconds_from_its_last_insertion() {
-        let mut cache = Cache::new(LIFETIME_MS);
+        let mut cache = Cache::new(LOOKUP_LIFETIME_MS);
         cache.insert(key(0), Ok(Rc::default()), 0);
         cache.insert(key(0), Ok(Rc::default()), 20_000);
         cache.insert(key(1), Ok(Rc::default()), 40_000);

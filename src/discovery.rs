@@ -1,13 +1,10 @@
 //! Learns context lengths from the model server's list of models, off the path of any request.
 
 use crate::host::{Answer, Call, Host};
+use crate::limits::{DISCOVERY_REFRESH_MS, DISCOVERY_RETRY_MS, DISCOVERY_TIMEOUT_MS};
 use crate::worker::Worker;
 use serde_json::Value;
 use std::collections::BTreeMap;
-
-const REFRESH_MS: u64 = 60_000;
-const RETRY_MS: u64 = 2000;
-const TIMEOUT_MS: u64 = 5000;
 
 #[derive(Default)]
 pub struct Discovery {
@@ -20,7 +17,8 @@ pub struct Discovery {
 impl Discovery {
     pub fn on_tick(&mut self, worker: &Worker, host: &mut dyn Host) {
         let Some(endpoint) = &worker.config.discover_models else { return };
-        let (now, pause) = (host.now_ms(), if self.has_learned { REFRESH_MS } else { RETRY_MS });
+        let (now, pause) =
+            (host.now_ms(), if self.has_learned { DISCOVERY_REFRESH_MS } else { DISCOVERY_RETRY_MS });
         if self.is_waiting || self.asked_at.is_some_and(|then| now.abs_diff(then) < pause) {
             return;
         }
@@ -28,7 +26,7 @@ impl Discovery {
         let mut headers =
             vec![(":method", "GET"), (":path", &endpoint.path), (":authority", &endpoint.authority)];
         headers.extend(bearer.as_deref().map(|bearer| ("authorization", bearer)));
-        let call = Call { cluster: &endpoint.cluster, headers, body: &[], timeout_ms: TIMEOUT_MS };
+        let call = Call { cluster: &endpoint.cluster, headers, body: &[], timeout_ms: DISCOVERY_TIMEOUT_MS };
         self.asked_at = Some(now);
         self.is_waiting = host.call(&call).is_some();
         if !self.is_waiting {

@@ -9,6 +9,7 @@ use crate::callout::{Callouts, Purpose, service};
 use crate::config::SourcesIn;
 use crate::failure::{Cause, Failure};
 use crate::host::{Answer, Edit, Host, Reply, Step};
+use crate::limits::RETRIEVAL_BYTES;
 use crate::memory::{Lease, Pool};
 use crate::request::caller::{self, Caller};
 use crate::request::headers::Headers;
@@ -20,9 +21,6 @@ use crate::upload::{self, Arrival, Upload};
 use crate::worker::Worker;
 use llmgw_protocol::{Passage, PassageRequest, SearchResponse};
 use std::rc::Rc;
-
-/// What a retrieval is taken to hold besides copies of its headers: the question, its vectors and the callouts.
-const RETRIEVAL_BYTES: usize = 32 << 10;
 
 /// [`Self::on_request_headers`] comes first. After it, events may come in any order, and those that no
 /// longer matter are ignored. Headers are held only while the caller is resolved, so that a refusal for

@@ -1,33 +1,57 @@
 //! Everything that can go wrong with a request, and the answer that it makes.
 
 use crate::api::Api;
+use crate::described::described_enum;
 use crate::host::Reply;
 use llmgw_protocol::code;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cause {
-    UnsupportedPath,
-    InvalidHeader,
-    InvalidFilter,
-    InvalidBody,
-    InvalidSource,
-    AmbiguousCollection,
-    InvalidKey,
-    NotAMember,
-    CollectionNotFound,
-    PassageNotFound,
-    BodyTooLarge,
-    EncodedBody,
-    BodyNotHeld,
-    NotConfigured,
-    /// With the status that the embeddings service gave.
-    EmbeddingsRefused(u16),
-    StaleModels,
-    UntrustedGateway,
-    BadAnswer,
-    Unreachable,
-    Overloaded,
-    TimedOut,
+described_enum! {
+    /// Each doc comment is a row in `docs/requests.md`.
+    pub enum Cause {
+        /// A POST to another path names collections
+        UnsupportedPath,
+        /// One of our headers is out of range, too long, repeated or not UTF-8
+        InvalidHeader,
+        /// The same for the metadata filter, or the service does not understand it
+        InvalidFilter,
+        /// The body is not a JSON object, or has no list of messages
+        InvalidBody,
+        /// The passage route's query names no passage
+        InvalidSource,
+        /// The name fits collections in several of the caller's places, or a source fits passages in several
+        /// collections
+        AmbiguousCollection,
+        /// No key, or an unknown or revoked one
+        InvalidKey,
+        /// The caller has no place in that project, or none at all
+        NotAMember,
+        /// No readable collection has that id or name
+        CollectionNotFound,
+        /// No readable collection has that passage
+        PassageNotFound,
+        /// The body is over `max_body_bytes`
+        BodyTooLarge,
+        /// The body has a `Content-Encoding`
+        EncodedBody,
+        /// A [later filter](filter.md#its-place-in-the-chain) made Envoy send the body on
+        BodyNotHeld,
+        /// The filter has no `retrieval`
+        NotConfigured,
+        /// The embeddings service refused. Its status, message and `Retry-After` are passed on
+        EmbeddingsRefused(u16),
+        /// A collection's embedding model changed twice during the request
+        StaleModels,
+        /// The retrieval service refused the gateway secret
+        UntrustedGateway,
+        /// A service failed, answered nonsense or was cut off
+        BadAnswer,
+        /// A service cannot be reached or is overloaded. Its `Retry-After` is passed on
+        Unreachable,
+        /// The Envoy worker has [too many retrievals in progress](filter.md#memory)
+        Overloaded,
+        /// The callouts took longer than `timeout_ms`
+        TimedOut,
+    }
 }
 
 impl Cause {

@@ -66,12 +66,8 @@ pub struct Call<'a> {
 /// A callout's answer.
 #[derive(Debug, Clone, Default)]
 pub struct Answer {
-    /// None when it was cut off, or is longer than [`Answer::MAX_BYTES`].
+    /// None when it was cut off, or is longer than [`crate::limits::MAX_ANSWER_BYTES`].
     pub status: Option<u16>,
     pub retry_after: Option<Vec<u8>>,
     pub body: Vec<u8>,
-}
-
-impl Answer {
-    pub const MAX_BYTES: usize = 4 << 20;
 }

@@ -21,12 +21,15 @@ pub mod body;
 mod cache;
 mod callout;
 pub mod config;
+mod described;
 pub mod discovery;
 #[cfg(target_arch = "wasm32")]
 mod envoy;
 pub mod exchange;
 pub mod failure;
+pub mod header;
 pub mod host;
+pub mod limits;
 mod memory;
 pub mod request;
 mod response;

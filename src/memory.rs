@@ -1,14 +1,8 @@
 //! Bounds what requests hold in the module. Envoy ends a VM that runs out of memory, and with it every
 //! answer that is streaming through the worker.
 
+use crate::limits::{MAX_RESPONSE_BYTES, MAX_RETRIEVAL_BYTES, MAX_UPLOAD_BYTES};
 use std::cell::Cell;
-
-/// Bodies that are gathered in the module. When this is full, Envoy's buffer holds the next ones.
-const MAX_UPLOAD_BYTES: usize = 64 << 20;
-/// Responses that are held until citations can be added. When this is full, the next ones go without.
-const MAX_RESPONSE_BYTES: usize = 64 << 20;
-/// All else that retrievals in progress hold. When this is full, the next ones fail.
-const MAX_RETRIEVAL_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Pool {

@@ -1,25 +1,31 @@
-//! The names that operators see: metrics and access-log fields.
+//! The names that operators see: metrics and access-log fields. Their doc comments are the rows of
+//! `docs/observability.md`.
 
+use crate::described::described_enum;
 use crate::failure::Failure;
 use crate::host::Host;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use std::borrow::Cow;
 
-/// How a retrieval ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
-    Found,
-    Nothing,
-    NoRoom,
-    NoQuestion,
-    Skipped,
-    Refused,
+described_enum! {
+    /// How a retrieval ended, and so what each counter counts.
+    pub enum Outcome {
+        /// Requests that were given passages
+        Found,
+        /// Searches that found nothing
+        Nothing,
+        /// Searches whose best passage did not fit
+        NoRoom,
+        /// Requests whose body had nothing to search for
+        NoQuestion,
+        /// Defaults that failed, so that the request went on unedited
+        Skipped,
+        /// Requests that the filter answered with an error, the passage route aside
+        Refused,
+    }
 }
 
 impl Outcome {
-    pub const ALL: [Self; 6] =
-        [Self::Found, Self::Nothing, Self::NoRoom, Self::NoQuestion, Self::Skipped, Self::Refused];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Found => "found",
@@ -36,18 +42,23 @@ impl Outcome {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Timer {
-    Retrieval,
-    Resolve,
-    Embed,
-    Search,
-    Passage,
+described_enum! {
+    /// What each histogram measures.
+    pub enum Timer {
+        /// All callouts of one retrieval, without the client's upload
+        Retrieval,
+        /// One look-up of a caller's collections
+        Resolve,
+        /// One embeddings call
+        Embed,
+        /// One search
+        Search,
+        /// One look-up for the passage route
+        Passage,
+    }
 }
 
 impl Timer {
-    pub const ALL: [Self; 5] = [Self::Retrieval, Self::Resolve, Self::Embed, Self::Search, Self::Passage];
-
     pub fn metric(self) -> &'static str {
         match self {
             Self::Retrieval => "llmgw_retrieval_duration_ms",
@@ -59,12 +70,19 @@ impl Timer {
     }
 }
 
-pub(crate) mod field {
-    pub const RESULT: &str = "llmgw.result";
-    pub const CALLER: &str = "llmgw.caller";
-    pub const COLLECTIONS: &str = "llmgw.collections";
-    pub const SOURCES: &str = "llmgw.sources";
-    pub const ERROR: &str = "llmgw.error";
+pub mod field {
+    crate::described::described_names! {
+        /// `found`, `nothing`, `no-room`, `no-question`, `skipped` or `refused`
+        RESULT = "llmgw.result";
+        /// The caller as the retrieval service names it. Never a key
+        CALLER = "llmgw.caller";
+        /// Ids of the collections searched, comma-joined
+        COLLECTIONS = "llmgw.collections";
+        /// The value of `x-llmgw-sources`
+        SOURCES = "llmgw.sources";
+        /// For `skipped` and `refused`, the [error code](requests.md#errors)
+        ERROR = "llmgw.error";
+    }
 }
 
 pub(crate) fn record(host: &mut dyn Host, outcome: Outcome) {

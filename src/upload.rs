@@ -2,11 +2,10 @@
 
 use crate::failure::{Cause, Failure};
 use crate::host::{Edit, Host};
+use crate::limits::SMALLEST_MARGIN;
 use crate::memory::{Lease, Pool};
 use crate::request::intent::Options;
 
-/// The usual size of an HTTP/2 frame.
-const SMALLEST_MARGIN: usize = 16 << 10;
 /// Frames are joined up to this size, because a client decides how small they are.
 const SMALL_PIECE: usize = 4 << 10;
 

@@ -3,16 +3,13 @@
 use super::json::{Kind, Reader, Result, Value};
 use super::splice::Slot;
 use crate::api::Api;
+use crate::limits::{END_TEXTS, USER_TURNS};
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-/// How many user messages a follow-up is searched with, itself included.
-pub const USER_TURNS: usize = 3;
 /// Parts hold parts in tool results and documents. Any deeper, they are taken for text.
 const PART_DEPTH: u8 = 3;
-/// How many texts are kept of each end of a message. With a newline after each, more would be cut anyway.
-const END_TEXTS: usize = llmgw_protocol::MAX_QUERY_BYTES / 2;
 const MEDIA_TYPES: [&[u8]; 11] = [
     b"image_url",
     b"image",

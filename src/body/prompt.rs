@@ -1,7 +1,7 @@
 //! All that retrieval needs from a body, so that the body itself is not held while callouts run.
 
 use super::json::Malformed;
-use super::outline::{Content, Conversation, Outline, USER_TURNS};
+use super::outline::{Content, Conversation, Outline};
 use super::question;
 use super::room::Room;
 use super::salt::SaltSlot;
@@ -9,6 +9,7 @@ use super::splice::Slot;
 use crate::api::Api;
 use crate::config::{Config, Placement};
 use crate::failure::{Cause, Failure};
+use crate::limits::USER_TURNS;
 use crate::worker::Worker;
 use std::borrow::Cow;
 

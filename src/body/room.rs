@@ -7,6 +7,7 @@ use super::json::{Reader, Value, outside_escapes, unescape};
 use super::outline::Outline;
 use super::splice::Splice;
 use crate::config::Window;
+use crate::limits::MIN_ANSWER_TOKENS;
 use crate::tokens;
 use std::ops::Range;
 
@@ -20,8 +21,6 @@ const AMPLE_TOKENS: usize = 32_768;
 const MOST_BYTES_A_TOKEN: usize = 48;
 /// A string is decoded this much at a time, since it may be most of the body.
 const PIECE_BYTES: usize = 32 << 10;
-/// Passages never push an answer's limit below this, or a quarter of the window if that is less.
-const MIN_ANSWER_TOKENS: usize = 1024;
 /// Anthropic's API refuses a smaller budget for thinking.
 const MIN_THINKING_TOKENS: usize = 1024;
 /// No window has more digits.

@@ -6,6 +6,7 @@ pub mod service;
 use crate::config::Services;
 use crate::failure::{Cause, Failure};
 use crate::host::{Answer, Call, Host};
+use crate::limits::MAX_RETRIES;
 use crate::request::caller::Caller;
 use crate::request::headers::ascii;
 use crate::telemetry::Timer;
@@ -152,6 +153,7 @@ impl Callouts {
             Purpose::Embed(_) if self.embeds_at_service => (retrieval, llmgw_protocol::EMBEDDINGS_PATH),
             Purpose::Embed(_) => (embeddings, embeddings.path.as_str()),
         };
+        let retries = MAX_RETRIES.to_string();
         let mut headers = Vec::with_capacity(9 + self.trace.len());
         headers.extend([
             (":method", "POST"),
@@ -160,7 +162,7 @@ impl Callouts {
             ("content-type", "application/json"),
             // Servers close idle connections, and every call here is safe to repeat.
             ("x-envoy-retry-on", "reset,connect-failure,refused-stream"),
-            ("x-envoy-max-retries", "2"),
+            ("x-envoy-max-retries", &retries),
         ]);
         let bearer = self.credential(purpose).map(|secret| ["Bearer ", secret].concat());
         headers.extend(bearer.as_deref().map(|bearer| ("authorization", bearer)));

@@ -3,11 +3,9 @@
 use super::{Purpose, Response, shortened};
 use crate::body::json::push_quoted;
 use crate::failure::{Cause, Failure};
+use crate::limits::MAX_RESOLUTION_BYTES;
 use llmgw_protocol::{ErrorBody, ErrorDetail, MAX_COLLECTIONS, Query, Resolution, SearchRequest, code};
 use serde::de::DeserializeOwned;
-
-/// A resolution is cached without the ids of its collections, so the size of the rest is bounded.
-const MAX_RESOLUTION_BYTES: usize = 32 << 10;
 
 /// What serde would write, without its slow look at every byte of the vectors: base64 needs no escapes.
 pub fn search_json(search: &SearchRequest) -> String {

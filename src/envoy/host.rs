@@ -1,6 +1,7 @@
 //! [`Host`] over the SDK's host calls. The SDK panics on most failures, so the calls are never given cause.
 
 use crate::host::{Answer, Call, Edit, Host};
+use crate::limits::MAX_ANSWER_BYTES;
 use crate::telemetry::{Outcome, Timer};
 use proxy_wasm::hostcalls;
 use proxy_wasm::types::{BufferType, LogLevel, MapType, MetricType, Status};
@@ -127,7 +128,7 @@ pub fn request_headers() -> Vec<u8> {
 
 /// The answer being delivered. One that was cut off has no headers, and reading any would panic.
 pub fn answer(header_count: usize, body_len: usize) -> Answer {
-    if header_count == 0 || body_len > Answer::MAX_BYTES {
+    if header_count == 0 || body_len > MAX_ANSWER_BYTES {
         return Answer::default();
     }
     let header = |name| hostcalls::get_map_value_bytes(MapType::HttpCallResponseHeaders, name).ok().flatten();

@@ -3,10 +3,10 @@
 use super::headers::{Headers, ascii};
 use super::identity;
 use crate::config::Config;
+use crate::header;
 use crate::host::Host;
+use crate::limits::MAX_KEY_BYTES;
 use llmgw_protocol::{Identity, KEY_PREFIX};
-
-const MAX_KEY_BYTES: usize = 256;
 
 // No Debug: it holds a key.
 pub enum Caller {
@@ -20,7 +20,7 @@ impl Caller {
             let (scheme, token) = line.split_at_checked("bearer ".len())?;
             scheme.eq_ignore_ascii_case(b"bearer ").then_some(token.trim_ascii())
         });
-        let mut tokens = headers.lines("x-llmgw-key").chain(bearers).chain(headers.lines("x-api-key"));
+        let mut tokens = headers.lines(header::request::KEY).chain(bearers).chain(headers.lines("x-api-key"));
         match tokens.find(|token| token.starts_with(KEY_PREFIX.as_bytes())) {
             Some(key) => ascii(key, MAX_KEY_BYTES).map(Self::Key),
             None => identity::of(&config.identity, host).map(Self::Identity),

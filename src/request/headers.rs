@@ -2,8 +2,7 @@
 
 use super::pairs::Pair;
 use crate::failure::{Cause, Failure};
-
-const MAX_TRACE_BYTES: usize = 512;
+use crate::limits::MAX_TRACE_BYTES;
 
 pub struct Headers<'a>(pub Vec<Pair<'a>>);
 

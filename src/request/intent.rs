@@ -6,14 +6,11 @@ use super::source::{self, decode};
 use crate::api::{Api, CHAT_COMPLETIONS};
 use crate::config::{Config, SourcesIn};
 use crate::failure::{Cause, Failure};
+use crate::header::request::{FILTER, K, KNOWLEDGE, PROJECT, QUERY, SOURCES};
+use crate::limits::{MAX_FILTER_BYTES, MAX_NAME_BYTES, MAX_QUERY_HEADER_BYTES};
 use llmgw_protocol::{DEFAULT_K, MAX_COLLECTIONS, MAX_K, PassageRequest, Selection};
 use percent_encoding::percent_decode;
 use std::borrow::Cow;
-
-const MAX_NAME_BYTES: usize = 1024;
-const MAX_FILTER_BYTES: usize = 4096;
-/// The longest query, with every byte escaped.
-const MAX_QUERY_HEADER_BYTES: usize = 3 * llmgw_protocol::MAX_QUERY_BYTES;
 
 pub enum Intent {
     /// Nothing: the request passes.
@@ -97,7 +94,7 @@ fn chat(
     }
     let api = api.ok_or_else(|| {
         let paths: Vec<_> = config.api_paths.iter().map(|(ending, _)| ending.as_str()).collect();
-        Cause::UnsupportedPath.because(format!("X-Llmgw-Knowledge works only on {}.", paths.join(", ")))
+        Cause::UnsupportedPath.because(format!("{KNOWLEDGE} works only on {}.", paths.join(", ")))
     })?;
     require_services(config)?;
     let options = Ok(options(headers, filter(headers)?, config)?);
@@ -146,9 +143,9 @@ fn selection(
 
 /// The names in `X-Llmgw-Knowledge`, or nothing for `none`.
 fn collections(headers: &Headers) -> Result<Option<Vec<String>>, Failure> {
-    let invalid = |problem: String| Cause::InvalidHeader.because(format!("X-Llmgw-Knowledge {problem}."));
+    let invalid = |problem: String| Cause::InvalidHeader.because(format!("{KNOWLEDGE} {problem}."));
     let mut names = Vec::new();
-    for item in headers.lines("x-llmgw-knowledge").flat_map(|line| line.split(|&byte| byte == b',')) {
+    for item in headers.lines(KNOWLEDGE).flat_map(|line| line.split(|&byte| byte == b',')) {
         let name = name(item).ok_or_else(|| invalid("is not UTF-8".into()))?;
         if name.len() > MAX_NAME_BYTES {
             return Err(invalid(format!("has a name of over {MAX_NAME_BYTES} bytes")));
@@ -171,37 +168,35 @@ fn name(item: &[u8]) -> Option<String> {
 }
 
 fn project(headers: &Headers) -> Result<Option<String>, Failure> {
-    Ok(headers.single("X-Llmgw-Project", MAX_NAME_BYTES)?.and_then(|project| name(project.as_bytes())))
+    Ok(headers.single(PROJECT, MAX_NAME_BYTES)?.and_then(|project| name(project.as_bytes())))
 }
 
 fn filter<'a>(headers: &'a Headers) -> Result<Option<&'a str>, Failure> {
-    let filter = headers.single("X-Llmgw-Knowledge-Filter", MAX_FILTER_BYTES);
+    let filter = headers.single(FILTER, MAX_FILTER_BYTES);
     filter.map_err(|failure| Cause::InvalidFilter.because(failure.message))
 }
 
 fn query(headers: &Headers) -> Result<Option<String>, Failure> {
-    let Some(escaped) = headers.single("X-Llmgw-Knowledge-Query", MAX_QUERY_HEADER_BYTES)? else {
+    let Some(escaped) = headers.single(QUERY, MAX_QUERY_HEADER_BYTES)? else {
         return Ok(None);
     };
     let query = decode(escaped.as_bytes());
-    let query = query.ok_or_else(|| {
-        Cause::InvalidHeader.because("X-Llmgw-Knowledge-Query is not percent-encoded UTF-8.")
-    })?;
+    let query = query
+        .ok_or_else(|| Cause::InvalidHeader.because(format!("{QUERY} is not percent-encoded UTF-8.")))?;
     Ok(Some(query).filter(|query| !query.trim().is_empty()))
 }
 
 fn options(headers: &Headers, filter: Option<&str>, config: &Config) -> Result<Options, Failure> {
-    let k = match headers.single("X-Llmgw-Knowledge-K", MAX_NAME_BYTES)? {
+    let k = match headers.single(K, MAX_NAME_BYTES)? {
         None => DEFAULT_K,
         Some(k) => k.parse().ok().filter(|k| (1..=MAX_K).contains(k)).ok_or_else(|| {
-            Cause::InvalidHeader
-                .because(format!("X-Llmgw-Knowledge-K must be a whole number from 1 to {MAX_K}."))
+            Cause::InvalidHeader.because(format!("{K} must be a whole number from 1 to {MAX_K}."))
         })?,
     };
-    let sources = match headers.single("X-Llmgw-Sources", MAX_NAME_BYTES)? {
+    let sources = match headers.single(SOURCES, MAX_NAME_BYTES)? {
         None => config.sources,
         Some(name) => SourcesIn::named(&name.to_ascii_lowercase()).ok_or_else(|| {
-            Cause::InvalidHeader.because(format!("X-Llmgw-Sources must be {}.", SourcesIn::NAMES))
+            Cause::InvalidHeader.because(format!("{SOURCES} must be {}.", SourcesIn::NAMES))
         })?,
     };
     if headers

@@ -8,6 +8,7 @@ pub mod sources;
 
 use crate::api::Api;
 use crate::config::SourcesIn;
+use crate::header::response::{MAX_TOKENS, RETRIEVAL, SOURCE_COLLECTIONS, SOURCES};
 use crate::host::{Edit, Host};
 use crate::memory::{Lease, Pool};
 use crate::telemetry::Outcome;
@@ -76,14 +77,14 @@ pub struct Report {
 impl Report {
     /// For every response, since setting or removing our headers is what keeps others from forging them.
     pub fn on_headers(&mut self, host: &mut dyn Host) {
-        host.set_response_header("x-llmgw-retrieval", self.outcome.map(Outcome::name));
-        host.set_response_header("x-llmgw-sources", self.sources.take().as_deref());
+        host.set_response_header(RETRIEVAL, self.outcome.map(Outcome::name));
+        host.set_response_header(SOURCES, self.sources.take().as_deref());
         // These only say more about a search, so requests without one are spared the calls.
         if let Some(collections) = self.collections.take() {
-            host.set_response_header("x-llmgw-source-collections", Some(&collections));
+            host.set_response_header(SOURCE_COLLECTIONS, Some(&collections));
         }
         if let Some(tokens) = self.answer_limit {
-            host.set_response_header("x-llmgw-max-tokens", Some(&tokens.to_string()));
+            host.set_response_header(MAX_TOKENS, Some(&tokens.to_string()));
         }
         let Some(body_sources) = self.body_sources.take() else { return };
         let header = |name| host.response_header(name).unwrap_or_default().to_ascii_lowercase();

@@ -1,13 +1,12 @@
 //! Names the passages that the model was given.
 
 use crate::config::DEFAULT_PASSAGE_PATH;
+use crate::limits::MAX_SOURCES_HEADER_BYTES;
 use crate::telemetry::printable;
 use llmgw_protocol::Passage;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
-/// nginx allows 4 KiB for all of a response's headers.
-const MAX_HEADER_BYTES: usize = 3072;
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const ELLIPSIS: &str = "%E2%80%A6";
 
@@ -26,8 +25,9 @@ fn source(passage: &Passage) -> String {
 /// they are too long together, the longest names lose their start.
 pub fn header(passages: &[Passage]) -> String {
     let sources: Vec<_> = passages.iter().map(source).collect();
-    let mut longest = MAX_HEADER_BYTES;
-    while sources.iter().map(|source| source.len().min(longest) + 1).sum::<usize>() > MAX_HEADER_BYTES {
+    let mut longest = MAX_SOURCES_HEADER_BYTES;
+    while sources.iter().map(|source| source.len().min(longest) + 1).sum::<usize>() > MAX_SOURCES_HEADER_BYTES
+    {
         longest = longest * 15 / 16;
     }
     let fitted = sources

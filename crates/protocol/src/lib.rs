@@ -7,6 +7,7 @@
 pub mod limits;
 pub mod window;
 
+pub use limits::{DEFAULT_K, MAX_COLLECTIONS, MAX_K, MAX_QUERY_BYTES};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -26,13 +27,6 @@ pub const CUT_HEADER: &str = "x-llmgw-cut";
 
 /// In place of a name: every collection that the caller may read.
 pub const ALL_COLLECTIONS: &str = "*";
-
-pub const DEFAULT_K: u32 = 5;
-pub const MAX_K: u32 = 20;
-/// The most collections that one request or default may name.
-pub const MAX_COLLECTIONS: usize = 32;
-/// The longest [`Query::text`], in bytes.
-pub const MAX_QUERY_BYTES: usize = 8192;
 
 /// The values of [`ErrorDetail::code`] that the filter acts on.
 pub mod code {

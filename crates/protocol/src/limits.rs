@@ -1,4 +1,5 @@
-//! Declares a limit once, for the code that enforces it and for the manual's table of limits.
+//! Declares a limit once, for the code that enforces it and for the manual's table of limits. The limits
+//! that the filter and a retrieval service share are here too.
 
 use serde::Serialize;
 
@@ -11,7 +12,8 @@ pub struct Limit {
     pub unit: &'static str,
 }
 
-/// Defines public constants, and `LIMITS`, which lists them. Each ends in `bytes`, `count` or `duration`:
+/// Defines public constants, and `LIMITS`, which lists them. Each ends in `bytes`, `count`,
+/// `milliseconds` or, for a `Duration`, `duration`:
 ///
 /// ```
 /// llmgw_protocol::limits! {
@@ -32,4 +34,15 @@ macro_rules! limits {
     (@row $what:expr, $name:ident, $unit:ident) => {
         $crate::limits::Limit { what: $what, amount: $name as u64, unit: stringify!($unit) }
     };
+}
+
+limits! {
+    /// Passages given when the request does not say how many
+    DEFAULT_K: u32 = 5, count;
+    /// Passages that a request may ask for in `X-Llmgw-Knowledge-K`. More is an `invalid_header`
+    MAX_K: u32 = 20, count;
+    /// Collections that one request, search or default may name. More are refused, but `*` counts as one
+    MAX_COLLECTIONS: usize = 32, count;
+    /// The text of a question. The filter cuts a longer one to its start and its end
+    MAX_QUERY_BYTES: usize = 8 << 10, bytes;
 }

@@ -6,13 +6,12 @@ mod tags;
 
 use super::escaped::{WIDEST_ESCAPE, ends_with, is_blank, strip_prefix, trim_start};
 use super::json::{Value, unescape};
+use crate::limits::MAX_TYPED_CHARS;
 pub use pattern::Pattern;
 use tags::Outside;
 pub use tags::{Holds, Tag};
 
 pub const KNOWN: &str = include_str!("known.json");
-/// A longer part before a shorter last one is taken for an attached file.
-const MAX_TYPED_CHARS: usize = 1000;
 
 #[derive(Default)]
 pub struct Wrappers {

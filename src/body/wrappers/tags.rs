@@ -2,11 +2,9 @@
 
 use crate::body::escaped::{ends_at_line_start, find, is_blank, strip_prefix};
 use crate::body::json::escape_at;
+use crate::limits::TAG_REACH_BYTES;
 use std::borrow::Cow;
 use std::ops::Range;
-
-/// A text with no known tag this near to either end is not looked into further.
-const END_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Holds {
@@ -144,9 +142,9 @@ pub fn add_outside<'a>(raw: &'a [u8], tags: &[Tag], outside: &mut Outside<'a>) {
 
 /// Then only its ends would be searched for, whatever its middle holds, and a pasted page has thousands of tags.
 fn has_plain_ends(raw: &[u8], tags: &[Tag]) -> bool {
-    raw.len() > 2 * END_BYTES
-        && raw.get(..END_BYTES).is_some_and(|start| next_mark(start, tags, 0).is_none())
-        && next_mark(raw, tags, raw.len() - END_BYTES).is_none()
+    raw.len() > 2 * TAG_REACH_BYTES
+        && raw.get(..TAG_REACH_BYTES).is_some_and(|start| next_mark(start, tags, 0).is_none())
+        && next_mark(raw, tags, raw.len() - TAG_REACH_BYTES).is_none()
 }
 
 pub struct Inside<'a> {

@@ -4,10 +4,9 @@
 use super::{Addition, AnswerText, Citations, Citer, Handling, Source, Style};
 use crate::body::json::{Kind, Value};
 use crate::body::splice::Splice;
+use crate::limits::MAX_CHOICES;
 use crate::response::events::Event;
 
-/// Of a stream with more, the others get no citations.
-const MAX_CHOICES: usize = 16;
 /// In a message and in a delta alike.
 const KEYS: (&str, &str) = ("content", "annotations");
 
