@@ -3,7 +3,7 @@
 use llmgw_rag::api::CHAT_COMPLETIONS;
 use llmgw_rag::failure::Cause;
 use llmgw_rag::telemetry::{Outcome, Timer, field};
-use llmgw_rag::{header, limits};
+use llmgw_rag::{config, header, limits};
 use serde_json::{Value, json};
 
 fn main() {
@@ -16,6 +16,7 @@ fn main() {
         "response_headers": header::response::ALL,
         "log_fields": field::ALL,
         "metrics": counters.iter().chain(&histograms).collect::<Vec<_>>(),
+        "schema": config::schema(),
     });
     println!("{reference:#}");
 }

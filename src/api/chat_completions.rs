@@ -8,7 +8,6 @@ use crate::failure::{Cause, Failure};
 use crate::response::cite;
 
 pub const CHAT_COMPLETIONS: Api = Api {
-    name: "chat_completions",
     default_path: "/chat/completions",
     counter_path: None,
     conversation_key: "messages",

@@ -8,7 +8,6 @@ use crate::failure::Failure;
 use crate::response::cite;
 
 pub const MESSAGES: Api = Api {
-    name: "messages",
     default_path: "/v1/messages",
     counter_path: Some("/count_tokens"),
     conversation_key: "messages",

@@ -14,11 +14,7 @@ pub use chat_completions::CHAT_COMPLETIONS;
 pub use messages::MESSAGES;
 pub use responses::RESPONSES;
 
-pub const ALL: [&Api; 3] = [&CHAT_COMPLETIONS, &RESPONSES, &MESSAGES];
-
 pub struct Api {
-    /// Its key under `paths` in the configuration.
-    pub name: &'static str,
     pub default_path: &'static str,
     /// What follows the API's path in that of its token counter.
     pub counter_path: Option<&'static str>,

@@ -7,7 +7,6 @@ use crate::body::splice::Slot;
 use crate::response::cite;
 
 pub const RESPONSES: Api = Api {
-    name: "responses",
     default_path: "/v1/responses",
     counter_path: None,
     conversation_key: "input",

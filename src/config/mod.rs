@@ -1,27 +1,31 @@
-//! The plugin configuration, checked whole at load.
+//! The plugin configuration, checked whole at load. `settings` is what an operator writes, and [`Config`] is
+//! what the filter works with: the same with its secrets read and its derived values filled in.
 
-mod section;
+#[cfg(not(target_arch = "wasm32"))]
+mod schema;
+mod secrets;
+mod settings;
+mod strict;
+mod values;
 mod wrappers;
 
-use crate::api::{self, Api};
+use crate::api::{Api, CHAT_COMPLETIONS, MESSAGES, RESPONSES};
 use crate::body::wrappers::Wrappers;
 use hmac::{Hmac, Mac};
-use section::Section;
+#[cfg(not(target_arch = "wasm32"))]
+pub use schema::schema;
+pub use secrets::Env;
+use secrets::{bearer_secret, secret};
 use serde_json::Value;
+use settings::Settings;
+pub use settings::{Placement, SourcesIn};
 use sha2::Sha256;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-
-const INSTRUCTION: &str = "The numbered passages below come from the organisation's documents. Answer from them, \
-    and cite the ones you use as [1], [2]. If they do not hold the answer, say so. Answer in the language of \
-    the question.";
-const NOTHING_FOUND: &str = "The organisation's documents were searched and gave nothing for this question. \
-    Say so, and do not present general knowledge as if it came from them. Answer in the language of the question.";
+use strict::Complaint;
+use values::{Text, Word};
 
 pub const DEFAULT_PASSAGE_PATH: &str = "/v1/llmgw/passage";
-
-/// Looks a variable up in the environment.
-pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 // No Debug: it holds secrets.
 pub struct Config {
@@ -67,37 +71,6 @@ pub struct Window {
     pub media_tokens: u32,
 }
 
-/// Which message is given the context.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Placement {
-    System,
-    /// The conversation before the question stays as sent, and so stays in the model server's prefix cache.
-    Question,
-}
-
-/// Where a response names its sources, besides its headers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SourcesIn {
-    Header,
-    Body,
-    Annotations,
-    Links,
-}
-
-impl SourcesIn {
-    pub const NAMES: &str = "`header`, `body`, `annotations` or `links`";
-
-    pub fn named(name: &str) -> Option<Self> {
-        match name {
-            "header" => Some(Self::Header),
-            "body" => Some(Self::Body),
-            "annotations" => Some(Self::Annotations),
-            "links" => Some(Self::Links),
-            _ => None,
-        }
-    }
-}
-
 pub enum Salt {
     Off,
     Plain,
@@ -105,7 +78,6 @@ pub enum Salt {
     Keyed(Box<Hmac<Sha256>>),
 }
 
-#[derive(Default)]
 pub struct IdentitySources {
     pub jwt: Option<JwtSource>,
     pub ext_authz: Option<AuthzSource>,
@@ -123,96 +95,85 @@ pub struct AuthzSource {
     pub groups_key: Option<String>,
 }
 
+impl SourcesIn {
+    /// The error says what the name must be.
+    pub fn named(name: String) -> Result<Self, String> {
+        strict::read(&Value::String(name)).map_err(|complaint| complaint.problem)
+    }
+}
+
 impl Config {
     /// The error names the key at fault.
     pub fn parse(json: &[u8], env: Env) -> Result<Self, String> {
         let json = if json.trim_ascii().is_empty() { b"{}" } else { json };
         let value: Value = serde_json::from_slice(json).map_err(|error| format!("not JSON: {error}"))?;
-        if !value.is_object() {
-            return Err("not a JSON object".to_owned());
-        }
-        let known = [
-            "retrieval",
-            "embeddings",
-            "upstream",
-            "models",
-            "discover_models",
-            "salt",
-            "max_body_bytes",
-            "timeout_ms",
-            "default_timeout_ms",
-            "follow_ups",
-            "placement",
-            "sources",
-            "wrappers",
-            "instruction",
-            "nothing_found",
-            "paths",
-            "identity",
-        ];
-        let root = &mut Section::new("", value, &known)?;
-        let services = services(root, env)?;
-        let mut paths = root.section("paths", &["chat_completions", "responses", "messages", "passage"])?;
-        let mut endings = |key, default: &str| -> Result<_, String> {
-            let given = paths.as_mut().map(|paths| paths.paths(key)).transpose()?.flatten();
-            Ok(given.unwrap_or_else(|| vec![default.to_owned()]))
-        };
+        strict::read(&value)
+            .and_then(|settings| Self::new(settings, env))
+            .map_err(|complaint| complaint.to_string())
+    }
+
+    fn new(settings: Settings, env: Env) -> Result<Self, Complaint> {
+        let services = services(settings.retrieval, settings.embeddings, env)?;
+        let settings::Paths { chat_completions, responses, messages, passage } = settings.paths;
         let mut api_paths = Vec::new();
-        for api in api::ALL {
-            api_paths.extend(endings(api.name, api.default_path)?.into_iter().map(|path| (path, api)));
+        for (endings, api) in
+            [(chat_completions, &CHAT_COMPLETIONS), (responses, &RESPONSES), (messages, &MESSAGES)]
+        {
+            api_paths.extend(endings.into_iter().map(|ending| (ending.0, api)));
+        }
+        // Collecting would bring a sort and a bulk builder into the module.
+        let mut models = BTreeMap::new();
+        for (name, model) in settings.models {
+            models
+                .insert(name, Window { tokens: model.context_length.0, media_tokens: model.media_tokens.0 });
         }
         Ok(Self {
-            api_paths,
-            passage_paths: endings("passage", DEFAULT_PASSAGE_PATH)?,
-            identity: identity(root, services.as_ref())?,
+            identity: identity(settings.identity, services.as_ref())?,
             services: services.map(Rc::new),
-            upstream_key: match root.section("upstream", &["key_env"])? {
-                Some(mut upstream) => bearer_secret(&mut upstream, "key_env", env)?,
-                None => None,
-            },
-            models: models(root)?,
-            discover_models: root
-                .section("discover_models", &["cluster", "authority", "path"])?
-                .map(|mut section| endpoint(&mut section, "/v1/models"))
-                .transpose()?,
-            salt: salt(root, env)?,
-            max_body_bytes: root.number("max_body_bytes", 1024..=256 << 20)?.unwrap_or(1 << 20) as usize,
-            timeout_ms: root.number("timeout_ms", 1..=600_000)?.unwrap_or(5000).into(),
-            default_timeout_ms: root.number("default_timeout_ms", 1..=600_000)?.unwrap_or(2000).into(),
-            follow_ups: root.flag("follow_ups")?,
-            placement: placement(root)?,
-            sources: sources(root)?,
-            wrappers: wrappers::read(root)?,
-            instruction: root.text("instruction")?.unwrap_or_else(|| INSTRUCTION.to_owned()),
-            nothing_found: root.text("nothing_found")?.unwrap_or_else(|| NOTHING_FOUND.to_owned()),
+            upstream_key: bearer_secret("upstream.key_env", settings.upstream.key_env, env)?,
+            models,
+            discover_models: settings.discover_models.map(|it| endpoint(it.cluster, it.authority, it.path.0)),
+            salt: salt(settings.salt, env)?,
+            max_body_bytes: settings.max_body_bytes.0 as usize,
+            timeout_ms: settings.timeout_ms.0.into(),
+            default_timeout_ms: settings.default_timeout_ms.0.into(),
+            follow_ups: settings.follow_ups,
+            placement: settings.placement,
+            sources: settings.sources,
+            wrappers: wrappers::with_known(settings.wrappers)?,
+            instruction: settings.instruction.0,
+            nothing_found: settings.nothing_found.0,
+            api_paths,
+            passage_paths: passage.into_iter().map(|ending| ending.0).collect(),
         })
     }
 }
 
-fn services(root: &mut Section, env: Env) -> Result<Option<Services>, String> {
-    let embeddings = root
-        .section("embeddings", &["cluster", "authority", "path", "key_env"])?
-        .map(|mut section| -> Result<_, String> {
-            Ok((endpoint(&mut section, "/v1/embeddings")?, bearer_secret(&mut section, "key_env", env)?))
-        })
-        .transpose()?;
-    let Some(mut section) = root.section("retrieval", &["cluster", "authority", "secret_env"])? else {
-        return Ok(None);
+fn services(
+    retrieval: Option<settings::Retrieval>,
+    embeddings: Option<settings::Embeddings>,
+    env: Env,
+) -> Result<Option<Services>, Complaint> {
+    let Some(embeddings) = embeddings else {
+        return match retrieval {
+            Some(_) => Err(Complaint::about("embeddings", "is required with `retrieval`")),
+            None => Ok(None),
+        };
     };
-    let retrieval = endpoint(&mut section, "")?;
-    let gateway_secret = bearer_secret(&mut section, "secret_env", env)?;
-    let (embeddings, embeddings_key) = embeddings.ok_or("`embeddings` is required with `retrieval`")?;
-    Ok(Some(Services { retrieval, gateway_secret, embeddings, embeddings_key }))
+    // Also without `retrieval`: a secret that is named must be there.
+    let embeddings_key = bearer_secret("embeddings.key_env", embeddings.key_env, env)?;
+    let Some(retrieval) = retrieval else { return Ok(None) };
+    Ok(Some(Services {
+        retrieval: endpoint(retrieval.cluster, retrieval.authority, String::new()),
+        gateway_secret: bearer_secret("retrieval.secret_env", retrieval.secret_env, env)?,
+        embeddings: endpoint(embeddings.cluster, embeddings.authority, embeddings.path.0),
+        embeddings_key,
+    }))
 }
 
-fn endpoint(section: &mut Section, default_path: &str) -> Result<Endpoint, String> {
-    let cluster = section.required_text("cluster")?;
-    let authority = section.word("authority")?.unwrap_or_else(|| authority_of(&cluster));
-    let path = match section.word("path")? {
-        Some(path) if !path.starts_with('/') => return Err(section.complaint("path", "must start with /")),
-        path => path.unwrap_or_else(|| default_path.to_owned()),
-    };
-    Ok(Endpoint { cluster, authority, path })
+fn endpoint(Text(cluster): Text, authority: Option<Word>, path: String) -> Endpoint {
+    let authority = authority.map_or_else(|| authority_of(&cluster), |authority| authority.0);
+    Endpoint { cluster, authority, path }
 }
 
 /// Meshes name clusters with characters that no host name may hold.
@@ -221,93 +182,33 @@ fn authority_of(cluster: &str) -> String {
     host.chars().map(|c| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' }).collect()
 }
 
-fn secret(section: &mut Section, key: &str, env: Env) -> Result<Option<String>, String> {
-    let Some(name) = section.text(key)? else { return Ok(None) };
-    // Secrets made from files often end in a newline.
-    match env(&name).as_deref().map(str::trim) {
-        None | Some("") => {
-            let problem = format!("names {name}, which is missing or empty in the wasm VM's environment");
-            Err(section.complaint(key, &problem))
-        }
-        Some(value) => Ok(Some(value.to_owned())),
+fn salt(salt: settings::Salt, env: Env) -> Result<Salt, Complaint> {
+    const KEY: &str = "salt.secret_env";
+    match salt {
+        settings::Salt::Plain(false) => Ok(Salt::Off),
+        settings::Salt::Plain(true) => Ok(Salt::Plain),
+        settings::Salt::Keyed(keyed) => Hmac::new_from_slice(secret(KEY, &keyed.secret_env, env)?.as_bytes())
+            .map(|hmac| Salt::Keyed(Box::new(hmac)))
+            .map_err(|_| Complaint::about(KEY, "names a variable whose value is no HMAC key")),
     }
 }
 
-fn bearer_secret(section: &mut Section, key: &str, env: Env) -> Result<Option<String>, String> {
-    match secret(section, key, env)? {
-        Some(value) if value.contains(char::is_control) => {
-            Err(section.complaint(key, "names a variable whose value cannot be sent in a header"))
-        }
-        value => Ok(value),
-    }
-}
-
-fn placement(root: &mut Section) -> Result<Placement, String> {
-    match root.take("placement").as_ref().map(Value::as_str) {
-        None | Some(Some("system")) => Ok(Placement::System),
-        Some(Some("question")) => Ok(Placement::Question),
-        Some(_) => Err(root.complaint("placement", r#"must be "system" or "question""#)),
-    }
-}
-
-fn sources(root: &mut Section) -> Result<SourcesIn, String> {
-    let named = root.take("sources").map_or(Some(SourcesIn::Header), |name| SourcesIn::named(name.as_str()?));
-    named.ok_or_else(|| root.complaint("sources", &format!("must be {}", SourcesIn::NAMES)))
-}
-
-fn salt(root: &mut Section, env: Env) -> Result<Salt, String> {
-    match root.take("salt") {
-        None | Some(Value::Bool(true)) => Ok(Salt::Plain),
-        Some(Value::Bool(false)) => Ok(Salt::Off),
-        Some(value @ Value::Object(_)) => {
-            let mut section = Section::new("salt", value, &["secret_env"])?;
-            let key = secret(&mut section, "secret_env", env)?;
-            let keyed = key.and_then(|key| Hmac::new_from_slice(key.as_bytes()).ok());
-            keyed
-                .map(|it| Salt::Keyed(it.into()))
-                .ok_or_else(|| section.complaint("secret_env", "is required"))
-        }
-        Some(_) => Err(root.complaint("salt", "must be true, false or an object")),
-    }
-}
-
-fn models(root: &mut Section) -> Result<BTreeMap<String, Window>, String> {
-    let mut windows = BTreeMap::new();
-    let models = match root.take("models") {
-        None => return Ok(windows),
-        Some(Value::Object(models)) => models,
-        Some(_) => return Err(root.complaint("models", "must be an object")),
-    };
-    for (name, value) in models {
-        let mut model = Section::new(&format!("models.{name}"), value, &["context_length", "media_tokens"])?;
-        let tokens = model.number("context_length", 1..=1_000_000_000)?;
-        let tokens = tokens.ok_or_else(|| model.complaint("context_length", "is required"))?;
-        let media_tokens = model.number("media_tokens", 0..=1_000_000)?.unwrap_or(0);
-        windows.insert(name, Window { tokens, media_tokens });
-    }
-    Ok(windows)
-}
-
-fn identity(root: &mut Section, services: Option<&Services>) -> Result<IdentitySources, String> {
-    let mut sources = IdentitySources::default();
-    let Some(mut identity) = root.section("identity", &["jwt", "ext_authz", "mtls"])? else {
-        return Ok(sources);
-    };
-    if let Some(mut jwt) = identity.section("jwt", &["payload_key", "subject_claim", "groups_claim"])? {
-        sources.jwt = Some(JwtSource {
-            payload_key: jwt.required_text("payload_key")?,
-            subject_claim: jwt.nested_name("subject_claim")?.unwrap_or_else(|| vec!["sub".to_owned()]),
-            groups_claim: jwt.nested_name("groups_claim")?.unwrap_or_else(|| vec!["groups".to_owned()]),
-        });
-    }
-    if let Some(mut authz) = identity.section("ext_authz", &["subject_key", "groups_key"])? {
-        let subject_key = authz.required_text("subject_key")?;
-        sources.ext_authz = Some(AuthzSource { subject_key, groups_key: authz.text("groups_key")? });
-    }
-    sources.mtls = identity.flag("mtls")?;
-    let any = sources.jwt.is_some() || sources.ext_authz.is_some() || sources.mtls;
+fn identity(identity: settings::Identity, services: Option<&Services>) -> Result<IdentitySources, Complaint> {
+    let settings::Identity { jwt, ext_authz, mtls } = identity;
+    let any = jwt.is_some() || ext_authz.is_some() || mtls;
     if any && services.is_none_or(|services| services.gateway_secret.is_none()) {
-        return Err("`retrieval.secret_env` is required with `identity`".to_owned());
+        return Err(Complaint::about("retrieval.secret_env", "is required with `identity`"));
     }
-    Ok(sources)
+    Ok(IdentitySources {
+        jwt: jwt.map(|jwt| JwtSource {
+            payload_key: jwt.payload_key.0,
+            subject_claim: jwt.subject_claim.names(),
+            groups_claim: jwt.groups_claim.names(),
+        }),
+        ext_authz: ext_authz.map(|authz| AuthzSource {
+            subject_key: authz.subject_key.0,
+            groups_key: authz.groups_key.map(|key| key.0),
+        }),
+        mtls,
+    })
 }

@@ -195,9 +195,8 @@ fn options(headers: &Headers, filter: Option<&str>, config: &Config) -> Result<O
     };
     let sources = match headers.single(SOURCES, MAX_NAME_BYTES)? {
         None => config.sources,
-        Some(name) => SourcesIn::named(&name.to_ascii_lowercase()).ok_or_else(|| {
-            Cause::InvalidHeader.because(format!("{SOURCES} must be {}.", SourcesIn::NAMES))
-        })?,
+        Some(name) => SourcesIn::named(name.to_ascii_lowercase())
+            .map_err(|problem| Cause::InvalidHeader.because(format!("{SOURCES} {problem}.")))?,
     };
     if headers
         .lines("content-encoding")

@@ -1,8 +1,7 @@
-//! The code, the schema and the manual agree on the configuration.
+//! What the configuration takes and refuses. `tests/filter/test_plugin.py` gives the schema the same cases.
 
-use llmgw_rag::config::{Config, Placement};
+use llmgw_rag::config::{Config, Placement, Salt, SourcesIn, Window};
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
 
 fn parse(config: &Value) -> Result<Config, String> {
     let env = |name: &str| match name {
@@ -16,10 +15,6 @@ fn parse(config: &Value) -> Result<Config, String> {
 
 fn cases() -> Value {
     serde_json::from_str(include_str!("../cases/configs.json")).unwrap()
-}
-
-fn schema() -> Value {
-    serde_json::from_str(include_str!("../../schemas/plugin.schema.json")).unwrap()
 }
 
 #[test]
@@ -50,14 +45,11 @@ fn every_secret_must_have_a_usable_value() {
 }
 
 #[test]
-fn the_placements_are_those_of_the_schema() {
-    let placement = |value: &Value| parse(&json!({"placement": value})).map(|config| config.placement);
-    let stated = &schema()["properties"]["placement"];
-    let all: Result<Vec<_>, _> = stated["enum"].as_array().unwrap().iter().map(placement).collect();
-    assert_eq!(all, Ok(vec![Placement::System, Placement::Question]));
-    assert_eq!(placement(&stated["default"]), Ok(parse(&json!({})).unwrap().placement));
-    for bad in [json!("user"), json!("Question"), json!(true), json!(null)] {
-        assert!(placement(&bad).unwrap_err().contains("`placement`"));
+fn a_secret_in_place_of_its_variable_is_not_quoted() {
+    for secret in ["sk-proj-Abc123", "5f4dcc3b5aa765d6", "5F4DCC3B5AA765D6"] {
+        let complaint = parse(&json!({"upstream": {"key_env": secret}})).err().unwrap();
+        assert!(complaint.contains("`upstream.key_env` names a variable"), "{complaint}");
+        assert!(!complaint.contains(secret), "{complaint}");
     }
 }
 
@@ -71,47 +63,56 @@ fn the_default_authority_is_a_host_name() {
     }
 }
 
-/// Checks that the code knows just the schema's keys at `path`, and gathers the keys that the manual must list.
-fn visit(schema: &Value, path: &[&str], keys: &mut BTreeSet<String>) {
-    if schema["additionalProperties"].is_object() {
-        return visit(&schema["additionalProperties"], &[path, &["NAME"]].concat(), keys);
+/// The keys that lead to each value in an object, however deep.
+fn places(value: &Value) -> Vec<Vec<&str>> {
+    let mut all = Vec::new();
+    for (key, inner) in value.as_object().into_iter().flatten() {
+        all.push(vec![key.as_str()]);
+        all.extend(places(inner).into_iter().map(|rest| [vec![key.as_str()], rest].concat()));
     }
-    if schema["type"] != "object" {
-        keys.insert(path.join("."));
-    }
-    let Some(properties) = schema["properties"].as_object() else { return };
-    let config = path.iter().rev().fold(json!({"typo": 1}), |inner, key| json!({*key: inner}));
-    let complaint = parse(&config).err().unwrap();
-    let (unknown, known) = complaint.split_once("; expected one of: ").unwrap();
-    assert_eq!(unknown, format!("unknown key `{}`", [path, &["typo"]].concat().join(".")));
-    assert_eq!(known.split(", ").collect::<BTreeSet<_>>(), properties.keys().map(String::as_str).collect());
-    for (key, schema) in properties {
-        visit(schema, &[path, &[key]].concat(), keys);
-    }
+    all
 }
 
 #[test]
-fn code_schema_and_manual_know_the_same_keys() {
-    let mut keys = BTreeSet::new();
-    visit(&schema(), &[], &mut keys);
-    let table =
-        include_str!("../../docs/filter.md").split("\n## ").find(|part| part.starts_with("Keys")).unwrap();
-    let documented =
-        table.lines().filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0.to_owned()));
-    assert_eq!(documented.collect::<BTreeSet<_>>(), keys);
+fn a_value_of_no_use_is_refused_by_its_path_and_not_quoted() {
+    let cases = cases();
+    let mut refused = 0;
+    for good in cases["good"].as_array().unwrap() {
+        for place in places(good) {
+            for bad in [json!(null), json!(-424242), json!([["424242"]]), json!({"typo": "424242"})] {
+                let mut config = good.clone();
+                *place.iter().fold(&mut config, |inner, key| &mut inner[key]) = bad;
+                let complaint = parse(&config).err().unwrap_or_else(|| panic!("{config} was taken"));
+                assert!(complaint.starts_with(&format!("`{}", place.join("."))), "{config}: {complaint}");
+                assert!(!complaint.contains("424242"), "{complaint}");
+                refused += 1;
+            }
+        }
+    }
+    assert!(refused > 200, "{refused}");
 }
 
 #[test]
-fn the_schema_states_the_real_defaults() {
-    let (config, schema) = (parse(&json!({})).unwrap(), schema());
-    let stated = |key: &str| schema["properties"][key]["default"].clone();
-    assert_eq!(stated("max_body_bytes"), config.max_body_bytes);
-    assert_eq!(stated("timeout_ms"), config.timeout_ms);
-    assert_eq!(stated("default_timeout_ms"), config.default_timeout_ms);
-    assert_eq!(stated("follow_ups"), config.follow_ups);
-    for (path, api) in config.api_paths {
-        assert_eq!(schema["properties"]["paths"]["properties"][api.name]["default"], json!([path]));
-    }
+fn absent_keys_have_their_defaults() {
+    let config = parse(&json!({
+        "retrieval": {"cluster": "kb", "secret_env": "SET"},
+        "embeddings": {"cluster": "e"},
+        "discover_models": {"cluster": "m"},
+        "models": {"m": {"context_length": 8192.0}},
+        "paths": {"responses": []},
+        "identity": {"jwt": {"payload_key": "p"}},
+    }))
+    .unwrap();
+    assert_eq!((config.max_body_bytes, config.timeout_ms, config.default_timeout_ms), (1 << 20, 5000, 2000));
+    assert_eq!((config.placement, config.sources), (Placement::System, SourcesIn::Header));
+    assert!(matches!(config.salt, Salt::Plain) && !config.follow_ups && !config.identity.mtls);
+    assert_eq!(config.models["m"], Window { tokens: 8192, media_tokens: 0 });
+    assert_eq!(config.services.unwrap().embeddings.path, "/v1/embeddings");
+    assert_eq!(config.discover_models.unwrap().path, "/v1/models");
+    let paths: Vec<_> = config.api_paths.iter().map(|(path, _)| path).chain(&config.passage_paths).collect();
+    assert_eq!(paths, ["/chat/completions", "/v1/messages", "/v1/llmgw/passage"]);
+    let jwt = config.identity.jwt.unwrap();
+    assert_eq!([jwt.subject_claim, jwt.groups_claim], [["sub"], ["groups"]]);
 }
 
 #[test]
