@@ -30,8 +30,8 @@ llmgw_protocol::limits! {
     /// Characters in a text part before a shorter last one. A longer part is taken for an attached file, and
     /// left out of [the question](requests.md#the-question)
     MAX_TYPED_CHARS: usize = 1000, count;
-    /// Tokens that [the budget](requests.md#the-budget) always leaves for the answer, or a quarter of the
-    /// window if that is less. Passages are dropped instead
+    /// The fewest tokens to which [the budget](requests.md#the-budget) lowers an answer's limit, or a quarter
+    /// of the window if that is less. Passages are dropped instead
     MIN_ANSWER_TOKENS: usize = 1024, count;
 
     // nginx allows 4 KiB for all of a response's headers.

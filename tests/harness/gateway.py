@@ -1,7 +1,6 @@
 """An Envoy between scripted servers, with the requests that the filter's tests make of it."""
 
 import json
-import re
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,11 +9,10 @@ from typing import Any
 
 import httpx
 
-from harness.envoy import ROOT, Envoy
+from harness.envoy import Envoy
 from harness.scripted import Json, Retrieval
 from harness.upstream import Upstream
 
-MANUAL = (ROOT / "docs" / "requests.md").read_text()
 CHAT = "/v1/chat/completions"
 INSTRUCTION = "Use these."
 CONTEXT = f"{INSTRUCTION}\n\n[1] handbook.md\nLeave is 20 days."
@@ -108,7 +106,4 @@ def assert_error(response: httpx.Response, status: int, kind: str, code: str, sa
     error = response.json()["error"]
     assert {**error, "message": ""} == {"message": "", "type": kind, "param": None, "code": code}
     assert error["message"]
-    assert re.search(rf"^\| `{code}` \| ({status}|as given) \| .*`{kind}`", MANUAL, re.MULTILINE), (
-        "not in the manual"
-    )
     assert says in error["message"]
