@@ -12,6 +12,8 @@ from harness.gateway import CHAT, Gateway, Servers, assert_error, chat
 from harness.scripted import VECTOR, VECTOR_BASE64, error, passage
 from harness.wire import head, http1
 
+# Ample for three callouts on a busy machine. Those that must miss it are held, so a delay changes nothing.
+DEADLINE_SECONDS = 6
 TWO_MODELS = [
     {"name": "mini", "query_prefix": "", "max_tokens": 256},
     {"name": "e5", "query_prefix": "query: ", "max_tokens": 512},
@@ -195,7 +197,7 @@ def test_an_absent_service(servers: Servers, cluster: str) -> None:
 
 @pytest.fixture(scope="module")
 def hasty(servers: Servers) -> Iterator[Gateway]:
-    with servers.gateway({"timeout_ms": 1000, "default_timeout_ms": 200}) as gateway:
+    with servers.gateway({"timeout_ms": DEADLINE_SECONDS * 1000, "default_timeout_ms": 200}) as gateway:
         yield gateway
 
 
@@ -221,7 +223,7 @@ def test_a_slow_service(hasty: Gateway, stalls: str) -> None:
 
 def test_the_callouts_share_one_deadline(hasty: Gateway) -> None:
     def slowly(request: Request) -> Reply:
-        time.sleep(0.4)
+        time.sleep(0.4 * DEADLINE_SECONDS)
         return hasty.kb.answer(request)
 
     hasty.reset().kb.respond = hasty.embeddings.respond = slowly
@@ -233,7 +235,7 @@ def test_a_slow_upload_does_not_use_the_deadline(hasty: Gateway) -> None:
 
     def pieces() -> Iterator[bytes]:
         yield head(CHAT, {**hasty.headers(), "content-length": len(body)}) + body[:9]
-        time.sleep(1.2)
+        time.sleep(1.2 * DEADLINE_SECONDS)
         yield body[9:]
 
     hasty.reset()

@@ -27,7 +27,7 @@ def test_a_pausing_filter_behind_a_buffer_filter_waits_for_retrieval(servers: Se
 
         gateway.embeddings.respond = slowly
         assert gateway.ask(chat("fail")).status_code == 500
-        assert guard.started == gateway.model.started == []
+        assert guard.started == gateway.started == []
         for body in (chat(), iter([b'{"messages":[{"role":"user",', b'"content":"q"}]}'])):
             assert gateway.ask(body).headers["x-llmgw-retrieval"] == "found"
             assert gateway.forwarded["messages"][0]["content"] == CONTEXT

@@ -35,7 +35,7 @@ def test_a_source_leads_to_its_passage(gateway: Gateway, name: str) -> None:
         call = gateway.kb.calls("passage")[-1]
         assert call.json == {"selection": {}, "document": name, "ord": 12}
         assert call.headers["authorization"] == f"Bearer {gateway.key}"
-    assert len(gateway.model.started) == 1
+    assert len(gateway.started) == 1
 
 
 def test_the_collection_comes_from_the_query_or_else_the_header(gateway: Gateway) -> None:
@@ -63,7 +63,7 @@ def test_the_passage_route_refuses_as_chat_does(gateway: Gateway) -> None:
     gateway.kb.replies["passage"] = [error(404, "passage_not_found"), Reply({})]
     assert_error(get(gateway, "source=a%230"), 404, "not_found_error", "passage_not_found")
     assert_error(get(gateway, "source=a%230"), 502, "server_error", "callout_bad_answer")
-    assert gateway.model.started == []
+    assert gateway.started == []
 
 
 def test_sources_in_the_body_leave_the_rest_as_it_was(gateway: Gateway) -> None:

@@ -23,7 +23,7 @@ def assert_skipped(gateway: Gateway, body: bytes = SENT, **headers: Any) -> None
 @pytest.mark.parametrize("path", ["/v1/completions", "/v1/chat/completions/batch", "/x?a=/chat/completions"])
 def test_another_path_is_refused_only_with_the_header(gateway: Gateway, path: str) -> None:
     assert_error(gateway.ask(path=path), 400, INVALID, "unsupported_path", "/chat/completions")
-    assert gateway.model.started == []
+    assert gateway.started == []
     for knowledge in (None, "none"):
         assert gateway.ask(path=path, knowledge=knowledge).status_code == 200
     assert gateway.kb.started == []
@@ -32,7 +32,7 @@ def test_another_path_is_refused_only_with_the_header(gateway: Gateway, path: st
 @pytest.mark.parametrize("k", ["0", "21", "-1", "2.5", "five", "1,2", "99999999999999999999", b"\xff"])
 def test_a_bad_k(gateway: Gateway, k: str | bytes) -> None:
     assert_error(gateway.ask(x_llmgw_knowledge_k=k), 400, INVALID, "invalid_header", "X-Llmgw-Knowledge-K")
-    assert gateway.model.started == []
+    assert gateway.started == []
     assert_skipped(gateway, x_llmgw_knowledge_k=k)
 
 
@@ -74,7 +74,7 @@ def test_a_body_without_a_conversation(gateway: Gateway, body: bytes, says: str)
 def test_a_body_over_the_limit(gateway: Gateway) -> None:
     body = padded((1 << 20) + 1)
     assert_error(gateway.ask(body), 413, INVALID, "body_too_large", "1048576")
-    assert gateway.model.started == []
+    assert gateway.started == []
     assert_skipped(gateway, body)
 
 
@@ -88,7 +88,7 @@ def test_an_encoded_body(gateway: Gateway) -> None:
 @pytest.mark.parametrize("authorization", [None, "Bearer sk-theirs", "Basic llmgw_x", b"Bearer llmgw_\xff"])
 def test_no_key(gateway: Gateway, authorization: str | bytes | None) -> None:
     assert_error(gateway.ask(authorization=authorization), 401, "authentication_error", "invalid_api_key")
-    assert gateway.model.started == []
+    assert gateway.started == []
     response = gateway.ask(knowledge=None, authorization=authorization)
     assert response.status_code == 200
     assert "x-llmgw-retrieval" not in response.headers
@@ -109,7 +109,7 @@ def test_the_services_refusals(gateway: Gateway, call: str, status: int, kind: s
     message = 'No "handbook"\n: set X-Llmgw-Project'
     gateway.kb.replies[call] = error(status, code, message)
     assert_error(gateway.ask(), status, kind, code, message)
-    assert (gateway.model.started if call == "resolve" else gateway.model.requests) == []
+    assert (gateway.started if call == "resolve" else gateway.model.requests) == []
     assert_skipped(gateway)
 
 

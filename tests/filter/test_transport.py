@@ -187,7 +187,7 @@ def test_without_retrieval_the_body_is_not_buffered(gateway: Gateway, knowledge:
     body = padded(3 << 20)
     with connect(gateway.envoy.port) as client:
         client.sendall(head(CHAT, {**gateway.headers(knowledge), "content-length": len(body)}) + body[:10])
-        wait_for(lambda: gateway.model.started, "the request to reach the model server")
+        wait_for(lambda: gateway.started, "the request to reach the model server")
         client.sendall(body[10:])
         status, headers, _ = read_answer(client)
     assert status == 200

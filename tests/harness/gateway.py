@@ -11,7 +11,7 @@ import httpx
 
 from harness.envoy import Envoy
 from harness.scripted import Json, Retrieval
-from harness.upstream import Upstream
+from harness.upstream import Request, Upstream
 
 CHAT = "/v1/chat/completions"
 INSTRUCTION = "Use these."
@@ -69,11 +69,13 @@ class Gateway:
         """Working servers, and a caller of whom the filter remembers nothing."""
         self._servers.reset()
         self.key = f"llmgw_{secrets.token_hex(16)}"
+        self._round = secrets.token_hex(4)
         return self
 
     def headers(self, knowledge: str | None = "handbook", **more: str | bytes | None) -> dict[str, Any]:
         """Underscores in `more` stand for hyphens, and None removes a header."""
         given = {"authorization": f"Bearer {self.key}", "x_llmgw_knowledge": knowledge, **more}
+        given["x_test_round"] = self._round
         return {name.replace("_", "-"): value for name, value in given.items() if value is not None}
 
     def ask(
@@ -82,6 +84,14 @@ class Gateway:
         body = chat() if body is None else body
         content = json.dumps(body).encode() if isinstance(body, dict | list) else body
         return self.client.post(path, content=content, headers=self.headers(knowledge, **headers))
+
+    @property
+    def started(self) -> list[Request]:
+        """The requests whose headers reached the model server since `reset`.
+
+        On a busy machine, one that Envoy gave up before that may be noted only now, and is left out.
+        """
+        return [it for it in self.model.started if it.headers["x-test-round"] in (None, self._round)]
 
     @property
     def forwarded(self) -> Any:
