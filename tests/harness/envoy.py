@@ -25,13 +25,13 @@ class EnvoyFailed(Exception):
     """Envoy ended by itself. The message is its log."""
 
 
-def wait_for(probe: Callable[[], T | None], what: str, seconds: float = 60) -> T:
+def wait_for(probe: Callable[[], T | None], what: str, seconds: float = 120, pause: float = 0.02) -> T:
     """The first true value of `probe`."""
     deadline = time.monotonic() + seconds
     while not (value := probe()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 
@@ -53,12 +53,13 @@ class Envoy:
         tls: Json | None = None,
         buffer_limit: int | None = None,
         workers: int = 1,
+        wasm: Path = WASM,
     ) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="llmgw-envoy-")
         self._path = Path(self._folder.name)
         self._workers = workers
         self._scheme = "https" if tls else "http"
-        filters = [*before, wasm_filter(plugin, env or {}), *after]
+        filters = [*before, wasm_filter(plugin, env or {}, wasm), *after]
         self._config = {
             "admin": {"address": _address(0)},
             "stats_flush_on_admin": True,
@@ -75,7 +76,7 @@ class Envoy:
         command += ["--file-flush-interval-msec", "50"]
         with (self._path / "envoy.log").open("wb") as log:
             self._process = subprocess.Popen(command, cwd=self._path, stdout=log, stderr=log)
-        self._admin = httpx.Client(trust_env=False, timeout=30, verify=False)
+        self._admin = httpx.Client(trust_env=False, timeout=120, verify=False)
         try:
             self.admin_url = wait_for(self._ready, "Envoy to start")
             listener = self.admin("/listeners?format=json").json()["listener_statuses"][0]
@@ -154,8 +155,8 @@ def _cluster(name: str, ports: int | list[int]) -> Json:
     return cluster
 
 
-def wasm_filter(plugin: Json | str, env: Mapping[str, str]) -> Json:
-    vm: Json = {"runtime": "envoy.wasm.runtime.v8", "code": {"local": {"filename": str(WASM)}}}
+def wasm_filter(plugin: Json | str, env: Mapping[str, str], wasm: Path = WASM) -> Json:
+    vm: Json = {"runtime": "envoy.wasm.runtime.v8", "code": {"local": {"filename": str(wasm)}}}
     if env:
         vm["environment_variables"] = {"key_values": dict(env)}
     text = plugin if isinstance(plugin, str) else json.dumps(plugin)

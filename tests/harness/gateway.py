@@ -54,7 +54,7 @@ class Servers:
         ports = {"kb": self.kb.port, "embeddings": self.embeddings.port, "model": self.model.port}
         with (
             Envoy(config, {**ports, **(clusters or {})}, **envoy) as proxy,
-            httpx.Client(base_url=proxy.url, trust_env=False, timeout=60, verify=False) as client,
+            httpx.Client(base_url=proxy.url, trust_env=False, timeout=120, verify=False) as client,
         ):
             yield Gateway(self, proxy, client)
 

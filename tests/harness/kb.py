@@ -1,5 +1,6 @@
 """Runs the real llmgw-kb, and a scripted embeddings server for the tests that need faults or exact calls."""
 
+import functools
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from urllib.parse import quote
 import httpx
 
 from harness.envoy import ROOT, wait_for
+from harness.ports import free_port
 from harness.upstream import Reply, Request, Upstream
 
 PROGRAM = ROOT / "dist" / "llmgw-kb"
@@ -38,6 +40,12 @@ def write_files(folder: Path, files: Mapping[str, str | bytes]) -> Path:
     return folder
 
 
+@functools.cache
+def _takes_index_dir(program: Path) -> bool:
+    """Older releases do not."""
+    return "--index-dir" in subprocess.check_output([program, "serve", "--help"], text=True)
+
+
 class Kb:
     """A context manager. Calling it runs a command that must succeed, and gives its JSON."""
 
@@ -47,16 +55,20 @@ class Kb:
         *flags: str | Path,
         env: Mapping[str, str] | None = None,
         database: str | None = None,
+        program: Path | None = None,
     ) -> None:
         folder.mkdir(exist_ok=True)
-        self.database = database
+        self.database, self.program = database, program or PROGRAM
         self.data, self._log = folder / "data", folder / "kb.log"
-        store = ("--database", database) if database else ("--data", self.data)
-        self.serve: list[str | Path] = [PROGRAM, "serve", *store, *flags]
+        self.indexes = (folder if database else self.data) / "indexes"
+        store: list[str | Path] = ["--database", database] if database else ["--data", self.data]
+        if database and "--index-dir" not in flags and _takes_index_dir(self.program):
+            store += ["--index-dir", self.indexes]
+        self.serve: list[str | Path] = [self.program, "serve", *store, *flags]
         self.env = {**os.environ, "LLMGW_KB_ADMIN_KEY": ADMIN_KEY, "LLMGW_KB_GATEWAY_SECRET": GATEWAY_SECRET}
         self.env.update(env or {})
-        self.port = 0
-        self._http = httpx.Client(trust_env=False, timeout=120)
+        self.port = free_port()
+        self._http = httpx.Client(trust_env=False, timeout=300)
 
     def __enter__(self) -> Self:
         self.start()
@@ -75,7 +87,7 @@ class Kb:
 
         def address() -> re.Match[str] | None:
             assert self.process.poll() is None, self.log()
-            return re.search(r"listening on (http://\S+:(\d+))\n", self.log())
+            return re.search(r"listening on (http://[\d.]+:(\d+))\D", self.log())
 
         found = wait_for(address, "llmgw-kb to start", 300)
         self.url, self.port = found[1], int(found[2])
@@ -91,7 +103,7 @@ class Kb:
         return {**os.environ, "LLMGW_KB_URL": self.url, "LLMGW_KB_KEY": key}
 
     def run(self, *arguments: object, key: str = ADMIN_KEY) -> subprocess.CompletedProcess[str]:
-        command = [str(PROGRAM), *map(str, arguments)]
+        command = [str(self.program), *map(str, arguments)]
         return subprocess.run(command, env=self.client_env(key), capture_output=True, text=True)
 
     def __call__(self, *arguments: object, key: str = ADMIN_KEY) -> Any:
@@ -143,6 +155,15 @@ class Kb:
     def metric(self, name: str) -> float:
         lines = self.http("GET", "/metrics", key="").text.splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
+
+    def settle(self, seconds: float = 300) -> None:
+        """Waits until no index is loading, and no merge is running or due."""
+
+        def is_settled() -> bool:
+            lines = set(self.http("GET", "/metrics", key="").text.splitlines())
+            return {"llmgw_kb_indexes_loading 0", "llmgw_kb_indexes_unsettled 0"} <= lines
+
+        wait_for(is_settled, "the indexes to settle", seconds, pause=0.2)
 
 
 def count_words(request: Request) -> Reply:

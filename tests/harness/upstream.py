@@ -68,7 +68,7 @@ class Upstream:
 
 class _Server(ThreadingHTTPServer):
     upstream: Upstream
-    request_queue_size = 128
+    request_queue_size = 1024
 
 
 class _Handler(BaseHTTPRequestHandler):
