@@ -1,0 +1,14 @@
+//! The limits of names and settings.
+
+llmgw_protocol::limits! {
+    /// Characters in the name of a scope or collection
+    MAX_NAME_CHARS: usize = 100, count;
+    /// The name of a user, subject, group, peer, issuer or model, and a key's label
+    MAX_TEXT_BYTES: usize = 512, bytes;
+    /// Levels of scopes: organisation, team and project
+    PROJECT_DEPTH: usize = 3, count;
+    /// The least that a model's `max_tokens` can be
+    MIN_MODEL_TOKENS: u32 = 16, count;
+    /// A model's query or document prefix. Also at most twice its `max_tokens`
+    MAX_PREFIX_BYTES: usize = 512, bytes;
+}
