@@ -1,0 +1,161 @@
+//! A segment with its deletions, and the search within it.
+
+use crate::{
+    best::{Allowed, Best, Scores},
+    fields,
+    filter::Filter,
+    limits::MAX_SCANNED,
+    segment::{Segment, slots_at},
+    vectors::{Question, ivf::Ivf},
+    words::{
+        Bm25, Term, max_score,
+        postings::{self, List, Posting, find_each, is_quicker_to_scan, slot_of},
+    },
+};
+use fixedbitset::FixedBitSet;
+use std::{borrow::Cow, sync::Arc};
+
+/// The live postings of a shorter list are counted afresh for each search.
+const LONG_LIST: usize = 256;
+/// Looking one passage up in a list costs about as much as MaxScore spends on this many postings.
+const POSTINGS_A_LOOKUP: usize = 12;
+
+#[derive(Clone)]
+pub struct Part {
+    pub segment: Arc<Segment>,
+    pub deletions: Arc<Deletions>,
+}
+
+#[derive(Clone)]
+pub struct Deletions {
+    pub live: FixedBitSet,
+    /// The deleted slots, in the order of their deletion.
+    pub slots: Vec<usize>,
+    /// The number of terms in them.
+    length: u64,
+}
+
+/// A probe, as one segment is asked it.
+pub struct Query<'a> {
+    pub bm25: &'a Bm25,
+    pub lists: Vec<List<'a>>,
+    /// The weight of all its terms, those that the segment lacks too.
+    pub whole: f32,
+    pub vector: &'a [f32],
+    pub question: &'a Question,
+}
+
+impl Part {
+    pub fn new(segment: Segment) -> Self {
+        let mut live = FixedBitSet::with_capacity(segment.slots().len());
+        live.insert_range(..);
+        Self { segment: segment.into(), deletions: Deletions { live, slots: Vec::new(), length: 0 }.into() }
+    }
+
+    pub fn passages(&self) -> usize {
+        self.deletions.live.len() - self.deletions.slots.len()
+    }
+
+    pub fn total_length(&self) -> u64 {
+        self.segment.total_length - self.deletions.length
+    }
+
+    pub fn delete(&mut self, slot: usize) {
+        if self.deletions.live.contains(slot) {
+            let deletions = Arc::make_mut(&mut self.deletions);
+            deletions.live.remove(slot);
+            deletions.slots.push(slot);
+            deletions.length += u64::from(self.segment.lengths()[slot]);
+        }
+    }
+
+    /// How many of a term's postings are live. It is exact, so that scores do not depend on when a replica
+    /// merged. A deletion does not know its terms, so each term catches up when it is next asked for.
+    pub fn holding(&self, term: Term, all: &[Posting]) -> usize {
+        let Deletions { live, slots: deleted, .. } = &*self.deletions;
+        let count_deleted = || all.iter().filter(|&&posting| !live.contains(slot_of(posting))).count();
+        if deleted.is_empty() {
+            return all.len();
+        }
+        if all.len() < LONG_LIST {
+            return all.len() - count_deleted();
+        }
+        let (seen, mut found) = self.segment.deleted_postings.lock().get(&term).copied().unwrap_or_default();
+        match deleted.get(seen..) {
+            Some([]) => return all.len() - found,
+            Some(unseen) if !is_quicker_to_scan(all, unseen) => find_each(all, unseen, |_, _| found += 1),
+            // Also when this snapshot is older than the last one that asked.
+            _ => found = count_deleted(),
+        }
+        self.segment.deleted_postings.lock().insert(term, (deleted.len(), found));
+        all.len() - found
+    }
+
+    pub fn allowed(&self, filter: Option<&Filter>) -> Allowed<'_> {
+        let live = &self.deletions.live;
+        let Some(filter) = filter else {
+            return Allowed { slots: Cow::Borrowed(live), count: self.passages() };
+        };
+        let documents = self.segment.documents();
+        let mut slots = fields::passing(filter, &self.segment.fields(), documents.len());
+        if documents.len() != live.len() {
+            let passing = std::mem::replace(&mut slots, FixedBitSet::with_capacity(live.len()));
+            passing.ones().for_each(|at| slots.insert_range(slots_at(documents, at)));
+        }
+        slots.intersect_with(live);
+        Allowed { count: slots.count_ones(..), slots: Cow::Owned(slots) }
+    }
+
+    pub fn best_by_words(&self, query: &Query, allowed: &Allowed, depth: usize) -> Vec<usize> {
+        let (slots, lengths) = (self.segment.slots(), self.segment.lengths());
+        let lists = postings::distinct(&query.lists);
+        let all_postings: usize = lists.iter().map(|list| list.postings.len()).sum();
+        if allowed.count * lists.len() * POSTINGS_A_LOOKUP >= all_postings {
+            return max_score::Search { slots, lengths, allowed, bm25: query.bm25, depth }.best(&lists);
+        }
+        // With few passages allowed, MaxScore would long have no score to beat.
+        let few: Vec<_> = allowed.slots.ones().collect();
+        let mut scores = vec![0.0; few.len()];
+        for list in &lists {
+            find_each(list.postings, &few, |at, count| {
+                scores[at] += list.weight * query.bm25.saturation(count, lengths[few[at]]);
+            });
+        }
+        let mut best = Best::new(slots, depth);
+        few.into_iter().zip(scores).filter(|it| it.1 > 0.0).for_each(|(slot, score)| best.offer(slot, score));
+        best.finish()
+    }
+
+    pub fn best_by_vector(&self, query: &Query, allowed: &Allowed, depth: usize) -> Vec<usize> {
+        let best_of = |slots: &mut dyn Iterator<Item = usize>| {
+            let mut best = Best::new(self.segment.slots(), depth);
+            self.segment.vectors().cosines(query.question, slots, |slot, cosine| best.offer(slot, cosine));
+            best.finish()
+        };
+        if let Some(ivf) = Ivf::of(&self.segment.columns).filter(|_| allowed.count > MAX_SCANNED) {
+            // Copies count once, so a short list that is full of them has to be longer.
+            let lengths = std::iter::successors(Some(4 * depth), |length| Some(4 * length));
+            for length in lengths.take_while(|&length| length < allowed.count) {
+                let best = best_of(&mut ivf.near(query.vector, query.question, allowed, length).into_iter());
+                if best.len() == depth {
+                    return best;
+                }
+            }
+        }
+        best_of(&mut allowed.slots.ones())
+    }
+
+    /// Appends the query's scores for each of these slots. Terms are added up in the question's order, so a
+    /// passage gets the very same score in any segment.
+    pub fn score(&self, query: &Query, slots: &[usize], scores: &mut Scores) {
+        let (first, lengths) = (scores.len(), self.segment.lengths());
+        self.segment
+            .vectors()
+            .cosines(query.question, slots.iter().copied(), |_, cosine| scores.push(cosine));
+        for &List { postings, weight, .. } in &query.lists {
+            find_each(postings, slots, |at, count| {
+                scores.add(first + at, weight, query.bm25.saturation(count, lengths[slots[at]]), query.whole);
+            });
+        }
+    }
+}

@@ -1,0 +1,412 @@
+//! Checks an index against a model that scores every passage, through writes, merges and restarts.
+
+use crate::{
+    filter::{NAME_FIELD, Test},
+    vectors::ivf::Ivf,
+    words::Bm25,
+    *,
+};
+use fastrand::Rng;
+use serde_json::{Value, json};
+use std::{cmp::Ordering, collections::BTreeMap, ops::Range};
+
+const DIMENSIONS: usize = 72;
+const PAGE: usize = 2000;
+
+fn text(random: &mut Rng, words: usize) -> String {
+    // Some begin alike, and some have their prefix to themselves.
+    let word = |number: u32| match number {
+        10..36 => {
+            format!("{}okabulo{} ", char::from(b'a' + number as u8 / 2), char::from(b'k' + number as u8 % 2))
+        }
+        36..60 => format!("w{}rterbuk ", char::from(b'a' + number as u8 - 36)),
+        _ => format!("{number} "),
+    };
+    (0..=random.usize(..words)).map(|_| word(50_000f32.powf(random.f32().powi(2)) as u32)).collect()
+}
+
+/// Near one of `topics` directions.
+fn point(random: &mut Rng, topics: u64) -> Vec<f32> {
+    let mut centre = Rng::with_seed(random.u64(..topics));
+    unit((0..DIMENSIONS).map(|_| centre.f32() + random.f32() - 1.0).collect()).unwrap()
+}
+
+fn object(value: Value) -> Metadata {
+    serde_json::from_value(value).unwrap()
+}
+
+fn candidates(
+    index: &Index,
+    terms: &[WeightedTerm],
+    vector: &[f32],
+    filter: Option<Filter>,
+) -> Vec<Candidate> {
+    let probe = Probe { terms: terms.to_vec(), vectors: [(String::new(), vector.to_vec())].into() };
+    let searched = Searched { index: index.clone().into(), model: String::new() };
+    Lookup { probes: vec![probe], filter, depth: 100 }.run(&[searched], &false.into())
+}
+
+/// Three passages make a document, which may straddle two pages. Its metadata is its id's last two digits.
+fn document_of(passage: i64) -> i64 {
+    passage / 3
+}
+
+struct Model {
+    index: Index,
+    folder: tempfile::TempDir,
+    passages: BTreeMap<i64, NewPassage>,
+    random: Rng,
+    topics: u64,
+}
+
+impl Model {
+    fn new(topics: u64) -> Self {
+        let (folder, random) = (tempfile::tempdir().unwrap(), Rng::with_seed(1));
+        Self { index: Index::default(), folder, passages: BTreeMap::new(), random, topics }
+    }
+
+    fn directory(&self) -> Directory {
+        Directory(self.folder.path().into())
+    }
+
+    fn add(&mut self, ids: Range<i64>) {
+        for id in ids {
+            let (terms, vector) =
+                (Terms::of(&text(&mut self.random, 30)), point(&mut self.random, self.topics));
+            self.passages.insert(id, NewPassage { id, fingerprint: id as u64, terms, vector });
+        }
+        self.follow();
+    }
+
+    fn follow(&mut self) {
+        let copy = |it: &NewPassage| NewPassage { terms: it.terms.clone(), vector: it.vector.clone(), ..*it };
+        let unread: Vec<_> =
+            self.passages.range(self.index.last_passage() + 1..).map(|it| copy(it.1)).collect();
+        for page in unread.chunks(PAGE) {
+            let documents = page.chunk_by(|a, b| document_of(a.id) == document_of(b.id)).map(|passages| {
+                let (id, passages) = (document_of(passages[0].id), passages.iter().map(copy).collect());
+                NewDocument { id, name: String::new(), metadata: object(json!({"n": id % 100})), passages }
+            });
+            self.index.add(&documents.collect::<Vec<_>>());
+            self.merge(Effort::Quick);
+        }
+    }
+
+    fn merge(&mut self, effort: Effort) {
+        while let Some(merge) = self.index.plan_merge(effort) {
+            self.index.install(&merge.run(Some(&self.directory())).unwrap());
+        }
+    }
+
+    fn remove(&mut self, is_removed: impl Fn(i64) -> bool) {
+        for (id, _) in self.passages.extract_if(.., |&id, _| is_removed(document_of(id))) {
+            self.index.remove(document_of(id));
+        }
+    }
+
+    fn restart(&mut self) {
+        self.directory().save(&self.index, &7).unwrap();
+        let (index, position): (_, u8) = self.directory().open().unwrap().unwrap();
+        assert_eq!(position, 7);
+        self.index = index;
+        self.follow();
+    }
+
+    /// The best 100 scores of the documents whose `n` is under `percent`, in order.
+    fn scores(&self, percent: i64, score: impl Fn(&NewPassage) -> f32) -> Vec<f32> {
+        let passing = self.passages.values().filter(|it| document_of(it.id) % 100 < percent);
+        let mut all: Vec<_> = passing.map(score).collect();
+        all.select_nth_unstable_by(99, |a, b| b.total_cmp(a));
+        all.truncate(100);
+        all.sort_by(|a, b| b.total_cmp(a));
+        all
+    }
+
+    fn found(&self, percent: i64, terms: &[WeightedTerm], vector: &[f32]) -> Vec<Candidate> {
+        let filter = Filter::parse(&json!({"n": {"$lt": percent}}).to_string()).unwrap();
+        let found = candidates(&self.index, terms, vector, Some(filter).filter(|_| percent < 100));
+        assert!(
+            found.iter().all(|it| self.passages.contains_key(&it.id) && document_of(it.id) % 100 < percent)
+        );
+        found
+    }
+
+    fn check_words(&mut self) {
+        assert_eq!(self.index.passages(), self.passages.len());
+        let length = self.passages.values().map(|it| u64::from(it.terms.length())).sum();
+        let bm25 = Bm25::new(self.passages.len() as u64, length);
+        for percent in [100, 100, 100, 50, 10, 1] {
+            let asked = question_terms(&text(&mut self.random, 12));
+            let holding = |term| self.passages.values().filter(|it| it.terms.count(term).is_some()).count();
+            let terms: Vec<_> = asked.iter().map(|it| it.term).zip(bm25.weights(&asked, holding)).collect();
+            let score = |NewPassage { terms: held, .. }: &NewPassage| -> f32 {
+                let one = |&(term, weight)| Some(weight * bm25.saturation(held.count(term)?, held.length()));
+                terms.iter().filter_map(one).sum()
+            };
+            let found = self.found(percent, &asked, &[0.0; DIMENSIONS]);
+            let mut found: Vec<_> = found.iter().map(|it| it.matches[0].bm25).collect();
+            found.sort_by(|a, b| b.total_cmp(a));
+            let exact = self.scores(percent, score);
+            assert!((0..100).all(|rank| (found[rank] - exact[rank]).abs() < 1e-4), "{percent}");
+        }
+    }
+
+    fn recall(&mut self, percent: i64) -> f32 {
+        let hits = (0..60).map(|_| {
+            let vector = point(&mut self.random, self.topics);
+            let cosine = |passage: &NewPassage| dot(&passage.vector, &vector);
+            let tenth = self.scores(percent, cosine)[9];
+            let found = self.found(percent, &[], &vector);
+            assert!(
+                found.iter().all(|it| (it.matches[0].cosine - cosine(&self.passages[&it.id])).abs() < 0.01)
+            );
+            found.iter().filter(|it| cosine(&self.passages[&it.id]) >= tenth).count()
+        });
+        hits.sum::<usize>() as f32 / 600.0
+    }
+
+    fn reach(&self) -> f32 {
+        let [only] = &self.index.parts[..] else { panic!("{} segments", self.index.parts.len()) };
+        Ivf::of(&only.segment.columns).unwrap().training.reach
+    }
+}
+
+#[test]
+fn the_best_by_words_are_exact_after_any_writes() {
+    let mut model = Model::new(1);
+    model.add(3..39_000);
+    model.check_words();
+    for (one_in, first) in [(5000, 300_000), (13, 600_000), (3, 900_000)] {
+        model.remove(|id| id % one_in == 1);
+        model.check_words();
+        model.merge(Effort::Busy);
+        model.add(first..first + 900);
+        model.restart();
+        model.check_words();
+    }
+}
+
+#[test]
+fn what_changes_during_a_merge_is_kept() {
+    let mut model = Model::new(1);
+    model.add(3..30_000);
+    model.remove(|id| id % 7 == 0);
+    let merge = model.index.plan_merge(Effort::Quiet).unwrap();
+    model.remove(|id| id % 11 == 0);
+    model.add(30_000..51_000);
+    model.index.install(&merge.run(None).unwrap());
+    model.check_words();
+}
+
+#[test]
+fn a_snapshot_answers_the_same_after_its_index_has_changed() {
+    let mut model = Model::new(1);
+    model.add(3..9000);
+    model.merge(Effort::Quiet);
+    model.remove(|id| id % 17 == 0);
+    let (snapshot, terms, vector) =
+        (model.index.clone(), question_terms("1 2 3"), point(&mut model.random, 1));
+    let before = candidates(&snapshot, &terms, &vector, None);
+    model.remove(|id| id % 19 == 0);
+    assert_ne!(candidates(&model.index, &terms, &vector, None), before);
+    assert_eq!(candidates(&snapshot, &terms, &vector, None), before);
+}
+
+#[test]
+fn scores_do_not_depend_on_how_passages_are_divided_among_segments() {
+    let mut model = Model::new(5);
+    model.add(3..12_000);
+    model.remove(|id| id % 9 == 0);
+    let (terms, vector) = (question_terms(&text(&mut model.random, 12)), point(&mut model.random, 5));
+    let before = candidates(&model.index, &terms, &vector, None);
+    assert!(!model.index.is_settled());
+    model.merge(Effort::Quiet);
+    assert!(model.index.is_settled());
+    assert_eq!(candidates(&model.index, &terms, &vector, None), before);
+}
+
+#[test]
+fn the_ivf_index_keeps_recall_through_filters_writes_and_restarts() {
+    let mut model = Model::new(60);
+    model.add(3..42_000);
+    model.merge(Effort::Quiet);
+    let trained = model.reach();
+    assert!(trained < 0.2, "{trained}");
+    model.add(42_000..54_000);
+    model.remove(|id| id % 4 == 1);
+    model.merge(Effort::Quiet);
+    assert_eq!(model.reach(), trained, "the centroids had room, so they were not trained again");
+    model.remove(|id| id % 101 == 0);
+    model.restart();
+    assert_eq!(model.index.heap_bytes(), 0);
+    for percent in [100, 60, 1] {
+        assert!(model.recall(percent) >= 0.98);
+    }
+}
+
+#[test]
+fn vectors_without_clusters_are_searched_more_widely() {
+    let mut model = Model::new(u64::MAX);
+    model.add(3..50_000);
+    model.merge(Effort::Quiet);
+    let (reach, recall) = (model.reach(), model.recall(100));
+    assert!(reach > 0.5 && recall >= 0.96, "{reach} {recall}");
+}
+
+#[test]
+fn thousands_of_copies_leave_room_for_other_passages() {
+    let mut model = Model::new(60);
+    model.add(3..21_000);
+    let vector = point(&mut model.random, 60);
+    let copy =
+        |id| (id, NewPassage { id, fingerprint: u64::MAX, terms: Terms::of(""), vector: vector.clone() });
+    model.passages.extend((21_000..24_000).map(copy));
+    model.follow();
+    model.merge(Effort::Quiet);
+    let found = model.found(100, &[], &vector);
+    assert_eq!((found.len(), found.iter().filter(|it| it.id >= 21_000).count()), (100, 1));
+}
+
+#[test]
+fn a_damaged_file_is_never_believed_and_replaced_files_are_removed() {
+    let mut model = Model::new(1);
+    for ids in [3..22_000, 22_000..23_000] {
+        model.add(ids);
+        model.merge(Effort::Quiet);
+        model.restart();
+    }
+    let mut files: Vec<_> = std::fs::read_dir(&model.folder).unwrap().map(|it| it.unwrap().path()).collect();
+    files.sort();
+    let [segment, _manifest] = &files[..] else { panic!("{files:?}") };
+    model.index = Index::default();
+    let mut bytes = std::fs::read(segment).unwrap();
+    bytes[1000] ^= 1;
+    std::fs::write(segment, bytes).unwrap();
+    assert!(model.directory().open::<u8>().is_err());
+}
+
+/// What a filter means, said by reading the document.
+fn passes(filter: &Filter, name: &str, metadata: &Metadata) -> bool {
+    fn field_of<'a>(metadata: &'a Metadata, field: &str) -> Option<&'a Value> {
+        let nested = |(outer, inner)| field_of(metadata.get(outer)?.as_object()?, inner);
+        metadata.get(field).or_else(|| field.split_once('.').and_then(nested))
+    }
+    fn compare(a: &Value, b: &Value) -> Option<Ordering> {
+        match (a, b) {
+            (Value::Number(a), Value::Number(b)) => match (a.as_i128(), b.as_i128()) {
+                (Some(a), Some(b)) => Some(a.cmp(&b)),
+                _ => a.as_f64()?.partial_cmp(&b.as_f64()?),
+            },
+            (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
+            (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
+            _ => None,
+        }
+    }
+    fn holds(test: &Test, value: &Value) -> bool {
+        match (test, value) {
+            (Test::Exists, value) => !value.is_null(),
+            (_, Value::Array(items)) => items.iter().any(|item| holds(test, item)),
+            (Test::OneOf(wanted), _) => wanted.iter().any(|it| compare(value, it) == Some(Ordering::Equal)),
+            (Test::Compare(bound, accepts), _) => compare(value, bound).is_some_and(accepts),
+            (Test::Prefix(prefix), _) => value.as_str().is_some_and(|text| text.starts_with(prefix)),
+        }
+    }
+    match filter {
+        Filter::All(filters) => filters.iter().all(|filter| passes(filter, name, metadata)),
+        Filter::Any(filters) => filters.iter().any(|filter| passes(filter, name, metadata)),
+        Filter::Not(filter) => !passes(filter, name, metadata),
+        Filter::Field(field, test) if field == NAME_FIELD => holds(test, &name.into()),
+        Filter::Field(field, test) => field_of(metadata, field).is_some_and(|value| holds(test, value)),
+    }
+}
+
+fn scalar(random: &mut Rng) -> Value {
+    let all = json!([
+        true,
+        false,
+        0,
+        -0.0,
+        1,
+        1.0,
+        1.5,
+        -1,
+        -2.5,
+        1e300,
+        9007199254740995u64,
+        9007199254740997u64,
+        18446744073709551615u64,
+        18446744073709551614u64,
+        -9223372036854775807i64,
+        "",
+        "a",
+        "ab",
+        "b",
+        "ä",
+        "1",
+    ]);
+    random.choice(all.as_array().unwrap()).unwrap().clone()
+}
+
+fn field(random: &mut Rng) -> &'static str {
+    random.choice(["a", "b", "a.b", "a.a", "a.a.b", "b.a", NAME_FIELD]).unwrap()
+}
+
+fn value(random: &mut Rng, depth: u8) -> Value {
+    match random.u8(..if depth == 0 { 3 } else { 6 }) {
+        0 if random.bool() => Value::Null,
+        0..3 => scalar(random),
+        3 => (0..random.u8(..3)).map(|_| value(random, depth - 1)).collect(),
+        _ => (0..random.u8(..4)).map(|_| (field(random), value(random, depth - 1))).collect(),
+    }
+}
+
+fn condition(random: &mut Rng, depth: u8) -> Value {
+    match random.u8(..if depth == 0 { 4 } else { 7 }) {
+        0 => json!({field(random): {"$exists": random.bool()}}),
+        1 => {
+            json!({field(random): {random.choice(["$in", "$nin"]).unwrap(): [scalar(random), scalar(random)]}})
+        }
+        2 | 3 => {
+            let operator = random.choice(["$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$prefix"]).unwrap();
+            json!({field(random): {operator: scalar(random)}})
+        }
+        4 => json!({"$not": condition(random, depth - 1)}),
+        kind => {
+            let parts: Value = (0..random.u8(..3)).map(|_| condition(random, depth - 1)).collect();
+            json!({if kind == 5 { "$and" } else { "$or" }: parts})
+        }
+    }
+}
+
+#[test]
+fn a_filter_passes_exactly_the_documents_that_it_describes() {
+    let (mut random, mut index) = (Rng::with_seed(2), Index::default());
+    let documents: Vec<_> = (1..=90)
+        .map(|id| NewDocument {
+            id,
+            name: random.choice(["a", "ab", "b"]).unwrap().into(),
+            metadata: (0..3).map(|_| (field(&mut random).into(), value(&mut random, 2))).collect(),
+            passages: vec![NewPassage {
+                id,
+                fingerprint: id as u64,
+                terms: Terms::of(""),
+                vector: vec![1.0],
+            }],
+        })
+        .collect();
+    documents.chunks(20).for_each(|page| index.add(page));
+    index.remove(7);
+    let merged = index.plan_merge(Effort::Quiet).unwrap().run(None).unwrap();
+    index.install(&merged);
+    let filters = (0..3000).filter_map(|_| Filter::parse(&condition(&mut random, 2).to_string()).ok());
+    let mut telling = 0;
+    for filter in filters {
+        let passing = documents.iter().filter(|it| it.id != 7 && passes(&filter, &it.name, &it.metadata));
+        let expected: Vec<_> = passing.map(|it| it.id).collect();
+        let found: Vec<_> =
+            candidates(&index, &[], &[1.0], Some(filter.clone())).iter().map(|it| it.id).collect();
+        assert_eq!(found, expected, "{filter:?}");
+        telling += usize::from((1..89).contains(&found.len()));
+    }
+    assert!(telling > 1000, "{telling}");
+}
