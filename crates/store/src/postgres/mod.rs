@@ -1,0 +1,247 @@
+//! The store under `--database`, which any number of replicas share. It keeps no state in a session, so a
+//! pooler may hand each transaction another connection.
+
+mod catalog;
+mod connect;
+mod log;
+mod migrations;
+mod pool;
+mod reads;
+mod sql;
+mod tls;
+mod writes;
+
+pub use connect::Server;
+
+use crate::{
+    error::Result,
+    generations::Transitions,
+    limits::{LEASE, LONG_READ, QUICK_READ, REPLICA_READ, REPLICA_REST, WRITE_CONNECTIONS},
+    log::{Changes, Cursor, Head},
+    records::{Document, DocumentInfo, EmbeddedPassage, Pending, TextHash, to_json},
+    store::{Passages, Store, Written},
+};
+use async_trait::async_trait;
+use catalog::Revised;
+use deadpool_postgres::Pool;
+use llmgw_catalog::{Catalog, Generation};
+use llmgw_extract::Metadata;
+use llmgw_protocol::Passage;
+use parking_lot::Mutex;
+use pool::{Borrowed, within};
+use std::{collections::HashMap, sync::Arc, time::Instant};
+use tokio::task::spawn_blocking;
+
+pub struct Postgres {
+    reads: Pool,
+    /// A pool of their own, so that writes waiting for each other take no connection from searches.
+    writes: Pool,
+    /// Likewise, so that a revocation never waits for a document.
+    edits: Pool,
+    replica: Option<Pool>,
+    replica_failed: Mutex<Option<Instant>>,
+    /// The catalog that was last loaded or written here.
+    known: Arc<Mutex<Revised>>,
+    /// When the last check of the revision began, and what it found.
+    checked: Arc<tokio::sync::Mutex<(Instant, Arc<Catalog>)>>,
+    /// Tells this process from the other replicas.
+    holder: i64,
+}
+
+/// Runs `$work` on a connection of the pool, within the time limit.
+macro_rules! read {
+    ($pool:expr, $limit:expr, |$db:ident| $work:expr) => {
+        within($limit, async {
+            let mut borrowed = Borrowed::from($pool).await?;
+            let $db = &mut *borrowed;
+            let outcome = $work.await?;
+            borrowed.give_back(outcome)
+        })
+        .await
+    };
+}
+
+/// Runs `$work` in a transaction, and commits it.
+macro_rules! write {
+    ($pool:expr, |$db:ident| $work:expr) => {{
+        let mut borrowed = Borrowed::from($pool).await?;
+        let $db = sql::writing(&mut borrowed).await?;
+        let outcome = $work.await?;
+        $db.commit().await?;
+        borrowed.give_back(outcome)
+    }};
+}
+
+impl Postgres {
+    pub async fn open(primary: Server, replica: Option<Server>, connections: usize) -> Result<Self> {
+        let (edits, opened) = (primary.pool(1), Instant::now());
+        let mut db = Borrowed::from(&edits).await?;
+        migrations::run_all(&mut db).await?;
+        let known = catalog::load(&*db).await?;
+        db.give_back(Self {
+            reads: primary.pool(connections),
+            writes: primary.pool(WRITE_CONNECTIONS - 1),
+            edits,
+            replica: replica.map(|server| server.pool(connections)),
+            replica_failed: None.into(),
+            checked: Arc::new((opened, known.catalog.clone()).into()),
+            known: Arc::new(known.into()),
+            holder: fastrand::i64(1..),
+        })
+    }
+}
+
+#[async_trait]
+impl Store for Postgres {
+    /// Requests that wait together share the next check, so a flood of them takes one connection.
+    async fn catalog(&self) -> Result<Arc<Catalog>> {
+        let asked = Instant::now();
+        within(QUICK_READ, async {
+            let mut checked = self.checked.clone().lock_owned().await;
+            if checked.0 > asked {
+                return Ok(checked.1.clone());
+            }
+            let (pool, known) = (self.reads.clone(), self.known.clone());
+            // Its own task, so that a large catalog gets loaded even if every request gives up on it.
+            let checking = tokio::spawn(async move {
+                let began = Instant::now();
+                let revision = read!(&pool, QUICK_READ, |db| catalog::revision(db))?;
+                let mut current = known.lock().clone();
+                if current.revision != revision {
+                    current = read!(&pool, LONG_READ, |db| catalog::load(db))?;
+                    *known.lock() = current.clone();
+                }
+                *checked = (began, current.catalog.clone());
+                Ok(current.catalog)
+            });
+            checking.await?
+        })
+        .await
+    }
+
+    async fn replace_catalog(
+        &self,
+        before: Arc<Catalog>,
+        after: Catalog,
+        delete_documents: bool,
+    ) -> Result<Written> {
+        let known = self.known.lock().clone();
+        if !Arc::ptr_eq(&before, &known.catalog) {
+            return Ok(Written::Stale);
+        }
+        let (changes, transitions, after) = spawn_blocking(move || {
+            let changes = before.changes_to(&after);
+            let transitions = Transitions::between(&before, &after, &changes);
+            (changes, transitions, after)
+        })
+        .await?;
+        let mut borrowed = Borrowed::from(&self.edits).await?;
+        let db = sql::writing(&mut borrowed).await?;
+        let Some(revision) =
+            catalog::replace(&db, known.revision, &changes, &transitions, delete_documents).await?
+        else {
+            db.rollback().await?;
+            return borrowed.give_back(Written::Stale);
+        };
+        db.commit().await?;
+        *self.known.lock() = Revised { revision, catalog: after.into() };
+        borrowed.give_back(Written::Done)
+    }
+
+    async fn sweep(&self) -> Result<bool> {
+        write!(&self.writes, |db| catalog::sweep(&db))
+    }
+
+    async fn leads(&self) -> Result<bool> {
+        let renew = "UPDATE llmgw_lease SET holder = $1, expires = now() + $2 * interval '1 second'
+                     WHERE holder = $1 OR expires < now() RETURNING 1";
+        let seconds = LEASE.as_secs().cast_signed();
+        Ok(read!(&self.reads, QUICK_READ, |db| sql::first(db, renew, &[&self.holder, &seconds]))?.is_some())
+    }
+
+    async fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn heads(&self, generations: &[&str]) -> Result<HashMap<String, Head>> {
+        read!(&self.reads, QUICK_READ, |db| log::heads(db, generations))
+    }
+
+    async fn changes(&self, generation: &Generation, cursor: Cursor, limit: u32) -> Result<Changes> {
+        read!(&self.reads, LONG_READ, |db| log::changes(db, &generation.id, cursor, limit))
+    }
+
+    /// A passage never changes, so a read replica that has it is right however far it lags. The primary answers
+    /// what the replica cannot.
+    async fn passages(&self, generations: &[&str], ids: &[i64]) -> Result<Option<Vec<(Passage, Metadata)>>> {
+        let is_resting = self.replica_failed.lock().is_some_and(|failed| failed.elapsed() < REPLICA_REST);
+        if let Some(replica) = self.replica.as_ref().filter(|_| !is_resting) {
+            match read!(replica, REPLICA_READ, |db| reads::passages(db, generations, ids)) {
+                Ok(None) => {}
+                Ok(found) => return Ok(found),
+                Err(cause) => {
+                    tracing::warn!(%cause, "reads go to the primary, as the read replica failed");
+                    *self.replica_failed.lock() = Some(Instant::now());
+                }
+            }
+        }
+        read!(&self.reads, QUICK_READ, |db| reads::passages(db, generations, ids))
+    }
+
+    async fn documents(&self, generation: &Generation, from: &str, limit: u32) -> Result<Vec<DocumentInfo>> {
+        read!(&self.reads, LONG_READ, |db| reads::documents(db, generation, from, limit))
+    }
+
+    async fn document(&self, collection: &str, name: &str) -> Result<Option<Document>> {
+        read!(&self.reads, LONG_READ, |db| reads::document(db, collection, name))
+    }
+
+    async fn document_passages(
+        &self,
+        generation: &Generation,
+        name: &str,
+        ord: Option<u32>,
+    ) -> Result<(Vec<Passage>, Metadata)> {
+        let limit = if ord.is_some() { QUICK_READ } else { LONG_READ };
+        read!(&self.reads, limit, |db| reads::document_passages(db, generation, name, ord))
+    }
+
+    async fn next_document(
+        &self,
+        generation: &Generation,
+        after: &str,
+    ) -> Result<Option<(Document, Vec<EmbeddedPassage>)>> {
+        read!(&self.reads, LONG_READ, |db| reads::next_document(db, generation, after))
+    }
+
+    async fn known_vectors(
+        &self,
+        generation: &Generation,
+        texts: Vec<TextHash>,
+    ) -> Result<HashMap<TextHash, Vec<f32>>> {
+        read!(&self.reads, LONG_READ, |db| reads::known_vectors(db, generation, &texts))
+    }
+
+    async fn put_document(
+        &self,
+        document: Arc<Document>,
+        serving: Passages,
+        next: Option<Passages>,
+    ) -> Result<Written> {
+        let (sections, document) =
+            spawn_blocking(move || (to_json(&document.content.sections), document)).await?;
+        write!(&self.writes, |db| writes::put(&db, &document, sections, &serving, next.as_ref()))
+    }
+
+    async fn delete_document(&self, collection: &str, name: &str) -> Result<bool> {
+        write!(&self.writes, |db| writes::delete(&db, collection, name))
+    }
+
+    async fn pending(&self, generation: &Generation, after: &str, limit: u32) -> Result<Vec<Pending>> {
+        read!(&self.reads, LONG_READ, |db| reads::pending(db, generation, after, limit))
+    }
+
+    async fn fill(&self, document: Arc<Document>, passages: Passages) -> Result<Written> {
+        write!(&self.writes, |db| writes::fill(&db, &document, &passages))
+    }
+}

@@ -1,0 +1,102 @@
+//! What the service needs of a store. The tests in `conformance` hold both stores to it.
+
+use crate::{
+    error::Result,
+    log::{Changes, Cursor, Head},
+    records::{Document, DocumentInfo, EmbeddedPassage, NewPassage, Pending, TextHash},
+};
+use async_trait::async_trait;
+use llmgw_catalog::{Catalog, Generation};
+use llmgw_extract::Metadata;
+use llmgw_protocol::Passage;
+use std::{collections::HashMap, sync::Arc};
+
+/// Whether a write happened. It is `Stale`, and changes nothing, when the catalog or document that it was
+/// prepared from has changed since: prepare it again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub enum Written {
+    Done,
+    Stale,
+}
+
+/// A document's passages in one generation. There is at least one.
+pub type Passages = (Generation, Vec<NewPassage>);
+
+/// Every read sees every write that had returned before it began, through any replica.
+#[async_trait]
+pub trait Store: Send + Sync {
+    async fn catalog(&self) -> Result<Arc<Catalog>>;
+
+    /// Drops the generations that `after` does not have. Stale if that would lose documents without
+    /// `delete_documents`, or if a collection's new generation lacks one.
+    async fn replace_catalog(
+        &self,
+        before: Arc<Catalog>,
+        after: Catalog,
+        delete_documents: bool,
+    ) -> Result<Written>;
+
+    /// Deletes a few rows of dropped generations and removed collections. Returns whether there were any.
+    async fn sweep(&self) -> Result<bool>;
+
+    /// Whether this is the one process that does background work for the store. Asking renews its lease.
+    async fn leads(&self) -> Result<bool>;
+
+    /// At a clean stop: leaves the data in the form that people expect to copy.
+    async fn flush(&self) -> Result<()>;
+
+    /// By the generations' ids. One that is gone is left out.
+    async fn heads(&self, generations: &[&str]) -> Result<HashMap<String, Head>>;
+
+    /// What has happened since the cursor, with up to `limit` added passages.
+    async fn changes(&self, generation: &Generation, cursor: Cursor, limit: u32) -> Result<Changes>;
+
+    /// The passages with these ids, in this order. `None` unless all are in these generations: so an index can
+    /// never bring out a passage that is deleted, or that the caller may not read.
+    async fn passages(&self, generations: &[&str], ids: &[i64]) -> Result<Option<Vec<(Passage, Metadata)>>>;
+
+    /// Up to `limit` documents whose names come at or after `from`, bytewise.
+    async fn documents(&self, generation: &Generation, from: &str, limit: u32) -> Result<Vec<DocumentInfo>>;
+
+    async fn document(&self, collection: &str, name: &str) -> Result<Option<Document>>;
+
+    /// All of a document's passages, or the one at `ord`, with the document's metadata.
+    async fn document_passages(
+        &self,
+        generation: &Generation,
+        name: &str,
+        ord: Option<u32>,
+    ) -> Result<(Vec<Passage>, Metadata)>;
+
+    /// The first document named after `after`, with its passages.
+    async fn next_document(
+        &self,
+        generation: &Generation,
+        after: &str,
+    ) -> Result<Option<(Document, Vec<EmbeddedPassage>)>>;
+
+    async fn known_vectors(
+        &self,
+        generation: &Generation,
+        texts: Vec<TextHash>,
+    ) -> Result<HashMap<TextHash, Vec<f32>>>;
+
+    /// Replaces a document whole. Stale unless the collection answers from `serving`. `next` is left out if the
+    /// collection is no longer moving to it.
+    async fn put_document(
+        &self,
+        document: Arc<Document>,
+        serving: Passages,
+        next: Option<Passages>,
+    ) -> Result<Written>;
+
+    /// Returns whether it was there.
+    async fn delete_document(&self, collection: &str, name: &str) -> Result<bool>;
+
+    /// Up to `limit` documents named after `after` that have no passages in the generation yet.
+    async fn pending(&self, generation: &Generation, after: &str, limit: u32) -> Result<Vec<Pending>>;
+
+    /// Adds the passages of a pending document. Stale if the document has changed since it was read.
+    async fn fill(&self, document: Arc<Document>, passages: Passages) -> Result<Written>;
+}
