@@ -1,4 +1,4 @@
-use llmgw_extract::{Refusal, extract};
+use llmgw_extract::{MAX_SECTIONS, Refusal, extract};
 use serde_json::{Value, json};
 
 use crate::samples::{MARKDOWN, RST};
@@ -59,6 +59,13 @@ fn multiplying_aliases_are_not_expanded() {
 fn an_overlong_heading_is_a_paragraph() {
     let long = "x".repeat(301);
     assert_eq!(read("a.md", format!("# {long}\ntext")), [&long, "text"]);
+}
+
+#[test]
+fn sections_have_a_limit() {
+    let file = |sections| "# a\nb\n".repeat(sections);
+    assert_eq!(extract("a.md", file(MAX_SECTIONS).as_bytes()).unwrap().sections.len(), MAX_SECTIONS);
+    assert_eq!(refusal("a.md", file(MAX_SECTIONS + 1)), Refusal::TooManySections);
 }
 
 #[test]
