@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cache
 from cache import CACHE, REQUIREMENTS, ROOT, Failure, cached, conda, is_cached, output, say, succeeds, venv
 
 # PyPI's 1.38.3 was built without a wasm runtime.
@@ -145,8 +147,50 @@ def chromium() -> Path:
 
 
 def postgres() -> Path:
-    """With pgvector, which one on PATH may lack."""
-    return conda("postgres", "postgresql ==18.6", "pgvector ==0.8.1") / "postgres"
+    """With pgvector, which the databases of earlier releases need."""
+    with _cache_for_servers():
+        return conda("postgres", "postgresql ==18.6", "pgvector ==0.8.1") / "postgres"
+
+
+def pgbouncer() -> Path:
+    """conda-forge has none. Debian's is unpacked, since installing it would start a service."""
+    if found := shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer"):
+        return Path(found)
+
+    def missing_packages() -> list[str]:
+        plan = output("apt-get", "install", "--simulate", "--no-install-recommends", "pgbouncer")
+        return re.findall(r"^Inst (pgbouncer|lib\S+) ", plan, re.MULTILINE)
+
+    def fill(folder: Path) -> None:
+        if not shutil.which("apt-get"):
+            raise Failure("There is no apt-get to fetch PgBouncer with.")
+        say(f"Fetching pgbouncer with apt-get into {folder}")
+        if os.geteuid() == 0:
+            succeeds("apt-get", "update", "-qq")
+        folder.mkdir()
+        download = ("env", "-C", folder, "apt-get", "download", "-qq")
+        if not (packages := missing_packages()) or not succeeds(*download, *packages):
+            raise Failure("apt-get could not download pgbouncer.")
+        if not all(succeeds("dpkg", "--extract", package, folder) for package in folder.glob("*.deb")):
+            raise Failure("dpkg could not unpack pgbouncer.")
+        libraries = shlex.quote(":".join(map(str, folder.glob("**/lib/*-linux-*"))))
+        program = shlex.quote(str(folder / "usr/sbin/pgbouncer"))
+        (folder / "pgbouncer").write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={libraries} exec {program} "$@"\n')
+        (folder / "pgbouncer").chmod(0o755)
+
+    with _otherwise("Put pgbouncer on PATH: brew install pgbouncer"), _cache_for_servers():
+        return cached("apt-pgbouncer", "pgbouncer", fill) / "pgbouncer"
+
+
+@contextmanager
+def _cache_for_servers() -> Iterator[None]:
+    """Postgres and PgBouncer refuse to run as root, and root's own cache is closed to other users."""
+    if os.geteuid() == 0:
+        cache.CACHE = Path("/var/cache/llmgw")
+    try:
+        yield
+    finally:
+        cache.CACHE = CACHE
 
 
 def compose() -> Path:
@@ -194,6 +238,7 @@ TOOLS: dict[str, Callable[..., Path]] = {
     "helm": helm,
     "litellm": litellm,
     "llama-server": llama_server,
+    "pgbouncer": pgbouncer,
     "postgres": postgres,
     "python": python,
     "schema-python": schema_python,
