@@ -9,6 +9,9 @@ DEMO = python=$$($(TOOL) demo-python) && exec "$$python" scripts/run_demo.py
 PYTEST = $(if $(ENVOY),unset LLMGW_ENVOY;) export LLMGW_ENVOY && \
 	LLMGW_ENVOY=$${LLMGW_ENVOY:-$$($(TOOL) envoy $(ENVOY))} && \
 	$(PYTHON) -m pytest $(PYTEST_ARGS)
+# How many test files run at once. A file stays in one process, as its tests share their servers.
+PYTEST_JOBS ?= auto
+PARALLEL_PYTEST = $(PYTEST) --numprocesses $(PYTEST_JOBS) --maxprocesses 8 --dist loadfile
 
 WASM_TARGET := wasm32-unknown-unknown
 # A target folder of its own, so that the two builds never wait for each other's lock.
@@ -23,7 +26,7 @@ NATIVE_FLAGS := --locked --workspace --release
 publish = mkdir -p dist && cp "$(1)" dist/.$(2).$$$$ && mv -f dist/.$(2).$$$$ dist/$(2)
 
 .PHONY: help build wasm kb release demo up down demo-settings lint lint-rust lint-python format lock \
-	claim-target test test-rust test-envoy test-corpora test-demo test-scale test-compose test-vllm
+	claim-target check test test-rust test-envoy test-corpora test-demo test-scale test-compose test-vllm
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F'|' '{ printf "make %-14s %s\n", $$1, $$2 }'
@@ -46,7 +49,7 @@ build: wasm kb ## Write dist/llmgw-rag.wasm and dist/llmgw-kb
 # Cargo tells what has changed by the clock, so it would take another checkout's newer build for ours.
 claim-target:
 	@[ "$$(cat "$(CARGO_TARGET_DIR)/checkout" 2>/dev/null)" = "$(CURDIR)" ] || { \
-		find src crates -name '*.rs' -exec touch {} + && mkdir -p "$(CARGO_TARGET_DIR)" && \
+		find src crates examples -name '*.rs' -exec touch {} + && mkdir -p "$(CARGO_TARGET_DIR)" && \
 		echo "$(CURDIR)" >"$(CARGO_TARGET_DIR)/checkout"; }
 
 # Without the rlib beside it, the module gets link-time optimisation.
@@ -55,21 +58,28 @@ wasm: claim-target
 	@$(call publish,$(WASM_TARGET_DIR)/$(WASM_TARGET)/wasm/llmgw_rag.wasm,llmgw-rag.wasm)
 
 # With --examples, cargo gives the dependencies the same features as for the tests.
+# `check` keeps artefacts of its own but links them to the same names, so only dist/ is sure to hold this build.
 kb: claim-target
 	cargo build $(NATIVE_FLAGS) --bins --examples
 	@$(call publish,$(CARGO_TARGET_DIR)/release/llmgw-kb,llmgw-kb)
+	@$(call publish,$(CARGO_TARGET_DIR)/release/examples/reference,filter-reference)
 
 release: build ## Write this platform's archive and its checksum to dist/
 	@python3 scripts/release.py dist
 
-test: build test-rust ## Run the Rust tests and the end-to-end tests
-	@$(PYTEST) tests/filter tests/service tests/stack tests/deploy
+check: claim-target ## Run the Rust tests, with overflow checks, on both stores. The quick loop
+	@LLMGW_POSTGRES=$${LLMGW_POSTGRES:-$$($(TOOL) postgres)} && export LLMGW_POSTGRES && \
+		cargo test $(NATIVE_FLAGS) --config .cargo/check.toml
 
-test-rust: claim-target
-	cargo test $(NATIVE_FLAGS)
+test-rust: check
+
+# `check` is no prerequisite: under -j it could replace the program that `kb` is about to publish.
+test: build ## Run the Rust tests and the end-to-end tests. PYTEST_JOBS=0 runs them one at a time
+	@$(MAKE) --no-print-directory check
+	@$(PARALLEL_PYTEST) tests/filter tests/service tests/stack tests/deploy
 
 test-envoy: build ## Run only the tests that have an Envoy in them. ENVOY=1.36 picks the version
-	@$(PYTEST) tests/filter tests/stack tests/deploy --ignore tests/deploy/test_manifests.py
+	@$(PARALLEL_PYTEST) tests/filter tests/stack tests/deploy --ignore tests/deploy/test_manifests.py
 
 test-corpora: build ## Check extraction and ranking on the public data in LLMGW_SHARED
 	@$(PYTEST) tests/corpora
@@ -77,7 +87,7 @@ test-corpora: build ## Check extraction and ranking on the public data in LLMGW_
 test-demo: build ## Check the demo's answer from its real model
 	@$(PYTEST) tests/demo
 
-test-scale: build ## 100 kills, recall among 100,000 passages, and full disks (as root), on both stores
+test-scale: build ## 100 kills, recall among 100,000 passages, a 1 GiB cap (Docker) and full disks (root)
 	@export KILLS=100 && $(PYTEST) -s tests/service/test_crashes.py tests/scale
 
 test-compose: build ## Bring docker-compose.yml up and ask through it

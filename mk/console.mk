@@ -1,4 +1,4 @@
 .PHONY: test-console
 
 test-console: build ## Drive the console in headless Chromium
-	@$(PYTEST) tests/console
+	@$(PARALLEL_PYTEST) tests/console
