@@ -1,9 +1,9 @@
 //! Collects what a reader finds into sections.
 
 use crate::clean::{clean, clean_metadata, one_line};
-use crate::{Extracted, MAX_HEADING_CHARS, MAX_TEXT_BYTES, Metadata, Refusal, Section};
+use crate::{Extracted, MAX_HEADING_CHARS, MAX_SECTIONS, MAX_TEXT_BYTES, Metadata, Refusal, Section};
 
-/// What a section costs beyond its text, so that millions of tiny ones also meet the limit.
+/// What a section costs beyond its text.
 const SECTION_OVERHEAD: usize = 64;
 
 #[derive(Default)]
@@ -110,6 +110,9 @@ impl Builder {
     }
 
     fn open_section(&mut self, page: Option<u32>) -> Result<(), Refusal> {
+        if self.sections.len() == MAX_SECTIONS {
+            return Err(Refusal::TooManySections);
+        }
         let headings: Vec<String> = self.path.iter().map(|(_, heading)| heading.clone()).collect();
         self.charge(SECTION_OVERHEAD + headings.iter().map(String::len).sum::<usize>())?;
         self.sections.push(Section { headings, page, text: String::new() });

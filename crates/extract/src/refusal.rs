@@ -4,7 +4,8 @@ use std::fmt;
 
 use crate::format::extension;
 use crate::limits::{
-    MAX_COLUMNS, MAX_ELEMENTS, MAX_FILE_BYTES, MAX_NESTING, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, MIB,
+    MAX_COLUMNS, MAX_ELEMENTS, MAX_FILE_BYTES, MAX_NESTING, MAX_SECTIONS, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES,
+    MIB,
 };
 
 /// Why a file gave no text.
@@ -25,6 +26,7 @@ pub enum Refusal {
     TooLarge,
     UnpacksTooLarge,
     TooMuchText,
+    TooManySections,
     TooDeep,
     TooWide,
     TooComplex,
@@ -72,6 +74,7 @@ impl fmt::Display for Refusal {
                 write!(f, "unpacks too large: the limit is {} MiB", MAX_UNPACKED_BYTES / MIB)
             }
             Self::TooMuchText => write!(f, "too much text: the limit is {} MiB", MAX_TEXT_BYTES / MIB),
+            Self::TooManySections => write!(f, "too many sections: the limit is {MAX_SECTIONS}"),
             Self::TooDeep => write!(f, "nested too deeply: the limit is {MAX_NESTING} levels"),
             Self::TooComplex => {
                 write!(f, "too complex: the limit is {MAX_ELEMENTS} elements in one page or table")

@@ -17,6 +17,6 @@ llmgw_protocol::limits! {
     REPLICA_READ: Duration = Duration::from_millis(500), duration;
     /// How long the primary takes the reads of a read replica that has failed
     REPLICA_REST: Duration = Duration::from_secs(5), duration;
-    /// How long after a replica has died another takes over its moves to another model
+    /// How long a replica that has died can hold up moves to another model, or other replicas' changes to the catalog
     LEASE: Duration = Duration::from_secs(5), duration;
 }

@@ -98,6 +98,12 @@ pub(crate) fn cluster() -> &'static Cluster {
     started.as_ref().unwrap_or_else(|cause| panic!("Postgres did not start: {cause}"))
 }
 
+/// Every TLS client needs a provider, even one that never uses TLS. It may be installed already.
+pub fn install_tls() {
+    #[allow(deprecated, reason = "ring builds with a C compiler alone, in a fraction of aws-lc's time")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
 /// `LLMGW_POSTGRES` is the `postgres` program or its folder.
 fn programs() -> anyhow::Result<PathBuf> {
     let advice =
@@ -117,9 +123,7 @@ fn programs() -> anyhow::Result<PathBuf> {
 
 impl Cluster {
     fn start() -> anyhow::Result<Self> {
-        // `Server::parse` needs a provider. The test may have installed one already.
-        #[allow(deprecated, reason = "ring builds with a C compiler alone, in a fraction of aws-lc's time")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        install_tls();
         let programs = programs()?;
         // Not in TMPDIR, which may be closed to `nobody`, or too long for a socket's path.
         let folder = TempDir::with_prefix_in("llmgw-postgres-", "/tmp")?;

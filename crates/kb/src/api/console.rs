@@ -1,58 +1,18 @@
 //! Serves the console's files from the binary. They need no key: the page calls the API like any client.
 
-use crate::upstream::url_below;
 use axum::{
     Router,
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Redirect},
     routing::get,
 };
+use include_dir::{Dir, File, include_dir};
+use llmgw_service::upstream::url_below;
 use reqwest::Url;
+use sha2::{Digest, Sha256};
 use std::{fmt, str::FromStr};
-use xxhash_rust::xxh3::xxh3_64;
 
-macro_rules! embedded {
-    ($($name:literal,)*) => { &[$(($name, include_str!(concat!("../../console/", $name)))),*] };
-}
-
-const FILES: &[(&str, &str)] = embedded![
-    "index.html",
-    "icon.svg",
-    "styles/base.css",
-    "styles/pages.css",
-    "main.js",
-    "api.js",
-    "links.js",
-    "session.js",
-    "sign-in.js",
-    "theme.js",
-    "ui/dialog.js",
-    "ui/dom.js",
-    "ui/icons.js",
-    "ui/passage.js",
-    "ui/widgets.js",
-    "ui/words.js",
-    "try/answer.js",
-    "try/code.js",
-    "try/form.js",
-    "try/gateway.js",
-    "try/page.js",
-    "try/results.js",
-    "try/standpoints.js",
-    "collections/dialogs.js",
-    "collections/document.js",
-    "collections/documents.js",
-    "collections/files.js",
-    "collections/list.js",
-    "collections/page.js",
-    "collections/readable.js",
-    "collections/uploads.js",
-    "access/dialogs.js",
-    "access/keys.js",
-    "access/page.js",
-    "access/place.js",
-    "access/readers.js",
-];
+static CONSOLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/console");
 
 /// The gateway's API, as a browser reaches it. The operator names it, and not the page, so that the policy
 /// can forbid the page to send a key anywhere else.
@@ -93,23 +53,21 @@ fn policy(gateway: Option<&GatewayUrl>) -> String {
     )
 }
 
-fn media_type(name: &str) -> &'static str {
-    match name.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        _ => "text/javascript; charset=utf-8",
-    }
+fn files_in(folder: &'static Dir) -> Vec<&'static File<'static>> {
+    folder.files().chain(folder.dirs().flat_map(files_in)).collect()
 }
 
 pub fn routes<S: Clone + Send + Sync + 'static>(gateway: Option<&GatewayUrl>) -> Router<S> {
     let policy = policy(gateway);
     // Relative, so that it also holds below a proxy's prefix.
     let mut router = Router::new().route("/console", get(async || Redirect::temporary("console/")));
-    for &(name, content) in FILES {
-        let tag = format!("\"{:x}\"", xxh3_64(content.as_bytes()));
+    for file in files_in(&CONSOLE) {
+        let (name, content) = (file.path().to_string_lossy(), file.contents());
+        let tag = format!("\"{}\"", hex::encode(&Sha256::digest(content)[..8]));
+        let media_type = mime_guess::from_path(file.path()).first_or_octet_stream();
+        let charset = if media_type.type_() == "text" { "; charset=utf-8" } else { "" };
         let headers = [
-            (header::CONTENT_TYPE, media_type(name).to_owned()),
+            (header::CONTENT_TYPE, format!("{media_type}{charset}")),
             (header::CONTENT_SECURITY_POLICY, policy.clone()),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
             (header::REFERRER_POLICY, "no-referrer".into()),

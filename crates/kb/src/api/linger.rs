@@ -10,8 +10,10 @@ use axum::{
 };
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 use llmgw_extract::MAX_FILE_BYTES;
-use parking_lot::Mutex;
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -23,7 +25,9 @@ pub async fn finish_reading(request: Request, next: Next) -> Response {
     let frames = Arc::new(Mutex::new(body.into_data_stream().fuse()));
     let shared = || {
         let frames = frames.clone();
-        stream::poll_fn(move |context| frames.lock().poll_next_unpin(context))
+        stream::poll_fn(move |context| {
+            frames.lock().expect("polling a body does not panic").poll_next_unpin(context)
+        })
     };
     let mut response = next.run(Request::from_parts(parts, Body::from_stream(shared()))).await;
     if !response.status().is_success() {

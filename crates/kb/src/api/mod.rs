@@ -1,6 +1,7 @@
 //! The HTTP API. Routes and their OpenAPI document come from the same declarations.
 
 mod access;
+mod app;
 mod backup;
 pub mod collections;
 pub mod console;
@@ -9,14 +10,14 @@ mod embeddings;
 mod extractors;
 mod failure;
 pub mod keys;
+pub mod limits;
 mod linger;
 pub mod models;
 mod operations;
 pub mod retrieval;
-mod shed;
 pub mod tenancy;
 
-use crate::{error::Kind, service::Service};
+use app::{App, Routes, Shared};
 use axum::{
     Json, Router,
     extract::{MatchedPath, Request, State},
@@ -24,6 +25,9 @@ use axum::{
     response::Response,
     routing::get,
 };
+use console::GatewayUrl;
+use failure::Failure;
+use llmgw_service::{Kind, Service};
 use std::{sync::Arc, time::Instant};
 use utoipa::{
     OpenApi,
@@ -32,11 +36,6 @@ use utoipa::{
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
 };
-use utoipa_axum::router::OpenApiRouter;
-
-type Routes = OpenApiRouter<Arc<Service>>;
-type Shared = State<Arc<Service>>;
-type Answer<T> = crate::error::Result<Json<T>>;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -49,7 +48,7 @@ type Answer<T> = crate::error::Result<Json<T>>;
 )]
 struct Description;
 
-fn routes() -> (Router<Arc<Service>>, utoipa::openapi::OpenApi) {
+fn routes() -> (Router<App>, utoipa::openapi::OpenApi) {
     let (router, mut document) = Routes::with_openapi(Description::openapi())
         .merge(retrieval::routes())
         .merge(embeddings::routes())
@@ -83,29 +82,28 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
     routes().1
 }
 
-pub fn router(service: Arc<Service>, max_searches: usize) -> Router {
-    let (router, document) = routes();
+pub fn router(service: Arc<Service>, gateway_url: Option<GatewayUrl>) -> Router {
+    let ((router, document), console) = (routes(), console::routes(gateway_url.as_ref()));
+    let app = App { service, gateway_url: gateway_url.map(Arc::new) };
     router
-        .merge(console::routes(service.gateway_url.as_ref()))
+        .merge(console)
         .route("/openapi.json", get(async move || Json(document)))
-        .fallback(async || Kind::NotFound.because("no such route; see /openapi.json"))
-        .method_not_allowed_fallback(async || Kind::WrongMethod.because("this route takes another method"))
-        .layer(middleware::from_fn_with_state(
-            shed::Room::new(max_searches, service.admin_hash.clone()),
-            shed::admit,
-        ))
+        .fallback(async || Failure(Kind::NotFound.because("no such route; see /openapi.json")))
+        .method_not_allowed_fallback(async || {
+            Failure(Kind::WrongMethod.because("this route takes another method"))
+        })
+        .layer(middleware::from_fn_with_state(app.clone(), failure::follow_up))
         .layer(middleware::from_fn(linger::finish_reading))
-        .layer(middleware::from_fn_with_state(service.clone(), measure))
-        .with_state(service)
+        .layer(middleware::from_fn_with_state(app.clone(), measure))
+        .with_state(app)
 }
 
 async fn measure(State(service): Shared, request: Request, next: Next) -> Response {
     let (route, started) = (request.extensions().get::<MatchedPath>().cloned(), Instant::now());
     let response = next.run(request).await;
-    service.metrics.answered(
-        route.as_ref().map_or("other", MatchedPath::as_str),
-        response.status().as_u16(),
-        started,
-    );
+    let (route, status) = (route.as_ref().map_or("other", MatchedPath::as_str), response.status().as_u16());
+    service.metrics.answered(route, status, started);
+    // The route's pattern, and not the path, which may name a tenant's collection.
+    tracing::debug!(route, status, milliseconds = started.elapsed().as_secs_f64() * 1000.0, "answered");
     response
 }

@@ -1,17 +1,16 @@
 //! The commands that need the admin key.
 
 use super::{client::Client, output::Output};
-use crate::{
-    api::{
-        keys::{KeyChange, NewKey},
-        models::ModelChange,
-    },
-    catalog::{self, ModelSettings, hash_secret},
+use crate::api::{
+    keys::{KeyChange, NewKey},
+    models::ModelChange,
+    tenancy::{NewName, NewScope},
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Subcommand;
+use llmgw_catalog::{self as catalog, DefaultList, ModelSettings, hash_secret};
 use llmgw_protocol::KEY_PREFIX;
-use serde_json::{Value, json};
+use llmgw_service::KeyInfo;
 
 #[derive(Subcommand)]
 pub enum Model {
@@ -40,20 +39,21 @@ pub enum Model {
 
 impl Model {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let answer = match self {
+        let columns = &["name", "max_tokens", "query_prefix", "document_prefix"];
+        let answer: catalog::Model = match self {
+            Self::List => return out.table(&client.get::<Vec<catalog::Model>>(&["models"]).await?, columns),
             Self::Add { name, settings } => {
-                let added: Value =
+                let added: catalog::Model =
                     client.post(&["models"], &settings.applied_to(ModelSettings::named(name))).await?;
-                if added["calibration"].is_null() {
+                if added.calibration.is_none() {
                     eprintln!("warning: the embeddings server did not answer, so the model is untried");
                 }
                 added
             }
-            Self::List => client.get(&["models"]).await?,
             Self::Set { name, settings } => client.patch(&["models", &name], &settings).await?,
             Self::Remove { name } => client.delete(&["models", &name], &()).await?,
         };
-        out.table(&answer, &["name", "max_tokens", "query_prefix", "document_prefix"])
+        out.table(&answer, columns)
     }
 }
 
@@ -82,13 +82,14 @@ pub enum Scope {
 
 impl Scope {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let answer = match self {
-            Self::Add { path } => client.post(&["scopes"], &json!({"path": path})).await,
-            Self::List => client.get(&["scopes"]).await,
-            Self::Rename { scope, name } => client.patch(&["scopes", &scope], &json!({"name": name})).await,
-            Self::Remove { scope } => client.delete(&["scopes", &scope], &()).await,
+        let columns = &["path", "id"];
+        let answer: catalog::Scope = match self {
+            Self::List => return out.table(&client.get::<Vec<catalog::Scope>>(&["scopes"]).await?, columns),
+            Self::Add { path } => client.post(&["scopes"], &NewScope { path }).await?,
+            Self::Rename { scope, name } => client.patch(&["scopes", &scope], &NewName { name }).await?,
+            Self::Remove { scope } => client.delete(&["scopes", &scope], &()).await?,
         };
-        out.table(&answer?, &["path", "id"])
+        out.table(&answer, columns)
     }
 }
 
@@ -114,37 +115,67 @@ pub enum Member {
 
 impl Member {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let answer = match self {
-            Self::Add { project, user } => {
-                client.post(&["members"], &catalog::Member { project, user }).await
+        let columns = &["project", "user"];
+        let answer: catalog::Member = match self {
+            Self::List => {
+                return out.table(&client.get::<Vec<catalog::Member>>(&["members"]).await?, columns);
             }
-            Self::List => client.get(&["members"]).await,
+            Self::Add { project, user } => {
+                client.post(&["members"], &catalog::Member { project, user }).await?
+            }
             Self::Remove { project, user } => {
-                client.delete(&["members"], &catalog::Member { project, user }).await
+                client.delete(&["members"], &catalog::Member { project, user }).await?
             }
         };
-        out.table(&answer?, &["project", "user"])
+        out.table(&answer, columns)
     }
 }
 
 #[derive(Subcommand)]
 pub enum Binding {
-    /// Give a subject, group or peer a place
-    Add(catalog::Binding),
+    /// Bind a subject, group or peer to a scope
+    Add(BindingArgs),
     /// List the bindings
     List,
     /// Remove a binding
-    Remove(catalog::Binding),
+    Remove(BindingArgs),
+}
+
+#[derive(clap::Args)]
+pub struct BindingArgs {
+    /// The path of the scope
+    scope: String,
+    /// The subject of a JWT or of an ext_authz result
+    #[arg(long)]
+    subject: Option<String>,
+    /// One of its groups
+    #[arg(long)]
+    group: Option<String>,
+    /// The URI SAN of a client certificate, such as a SPIFFE id
+    #[arg(long)]
+    peer: Option<String>,
+    /// Believes the subject or group from this issuer only
+    #[arg(long)]
+    issuer: Option<String>,
+}
+
+impl From<BindingArgs> for catalog::Binding {
+    fn from(BindingArgs { scope, subject, group, peer, issuer }: BindingArgs) -> Self {
+        Self { scope, subject, group, peer, issuer }
+    }
 }
 
 impl Binding {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let answer = match self {
-            Self::Add(binding) => client.post(&["bindings"], &binding).await,
-            Self::List => client.get(&["bindings"]).await,
-            Self::Remove(binding) => client.delete(&["bindings"], &binding).await,
+        let columns = &["scope", "subject", "group", "peer", "issuer"];
+        let answer: catalog::Binding = match self {
+            Self::List => {
+                return out.table(&client.get::<Vec<catalog::Binding>>(&["bindings"]).await?, columns);
+            }
+            Self::Add(binding) => client.post(&["bindings"], &catalog::Binding::from(binding)).await?,
+            Self::Remove(binding) => client.delete(&["bindings"], &catalog::Binding::from(binding)).await?,
         };
-        out.table(&answer?, &["scope", "subject", "group", "peer", "issuer"])
+        out.table(&answer, columns)
     }
 }
 
@@ -176,15 +207,19 @@ pub enum Key {
 
 impl Key {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let answer = match self {
-            Self::Create(new) => return out.field(&client.post(&["keys"], &new).await?, "key"),
-            Self::List => client.get(&["keys"]).await,
-            Self::Set { key_or_id, change } => {
-                client.patch(&["keys", &key_reference(&key_or_id)], &change).await
+        let columns = &["id", "scope", "user", "write", "label"];
+        let answer: KeyInfo = match self {
+            Self::List => return out.table(&client.get::<Vec<KeyInfo>>(&["keys"]).await?, columns),
+            Self::Create(new) => {
+                let made: KeyInfo = client.post(&["keys"], &new).await?;
+                return out.field(&made, made.key.as_deref().context("the answer has no key")?);
             }
-            Self::Revoke { key_or_id } => client.delete(&["keys", &key_reference(&key_or_id)], &()).await,
+            Self::Set { key_or_id, change } => {
+                client.patch(&["keys", &key_reference(&key_or_id)], &change).await?
+            }
+            Self::Revoke { key_or_id } => client.delete(&["keys", &key_reference(&key_or_id)], &()).await?,
         };
-        out.table(&answer?, &["id", "scope", "user", "write", "label"])
+        out.table(&answer, columns)
     }
 }
 
@@ -209,22 +244,21 @@ pub enum Defaults {
 
 impl Defaults {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
+        let columns = &["target", "collections"];
         let hidden = |target: String| match target.strip_prefix("key:") {
             Some(key) => format!("key:{}", key_reference(key)),
             None => target,
         };
-        let answer = match self {
+        let answer: DefaultList = match self {
+            Self::List => return out.table(&client.get::<Vec<DefaultList>>(&["defaults"]).await?, columns),
             Self::Set { target, mut collections } => {
                 if matches!(&collections[..], [only] if only.eq_ignore_ascii_case("none")) {
                     collections.clear();
                 }
-                client
-                    .post(&["defaults"], &catalog::DefaultList { target: hidden(target), collections })
-                    .await
+                client.post(&["defaults"], &DefaultList { target: hidden(target), collections }).await?
             }
-            Self::List => client.get(&["defaults"]).await,
-            Self::Remove { target } => client.delete(&["defaults", &hidden(target)], &()).await,
+            Self::Remove { target } => client.delete(&["defaults", &hidden(target)], &()).await?,
         };
-        out.table(&answer?, &["target", "collections"])
+        out.table(&answer, columns)
     }
 }

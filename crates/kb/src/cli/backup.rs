@@ -1,20 +1,18 @@
 //! `llmgw-kb export` and `import`.
 
-use super::{client::Client, output::Output};
-use crate::backup::Entry;
+use super::{client::Client, limits::IMPORT_CONCURRENCY, output::Output};
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::ProgressBar;
+use llmgw_service::Entry;
 use reqwest::Method;
-use serde_json::json;
+use serde::Serialize;
 use std::{
     fs::{self, File},
     io::{BufRead, BufReader, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
-
-const DOCUMENTS_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -55,10 +53,13 @@ fn check(file: &Path) -> Result<u64> {
     }
 }
 
+#[derive(Serialize)]
+struct Summary {
+    documents: u64,
+}
+
 fn report(out: Output, verb: &str, documents: u64) -> Result<()> {
-    out.either(&json!({"documents": documents}), || {
-        format!("{verb} the configuration and {documents} documents.")
-    })
+    out.either(&Summary { documents }, || format!("{verb} the configuration and {documents} documents."))
 }
 
 impl Export {
@@ -96,7 +97,7 @@ impl Import {
         };
         let mut lines = lines(&self.file)?;
         send(lines.next().context("it has changed meanwhile")?).await?;
-        let sending = stream::iter(lines).map(send).buffer_unordered(DOCUMENTS_AT_ONCE);
+        let sending = stream::iter(lines).map(send).buffer_unordered(IMPORT_CONCURRENCY);
         sending.try_collect::<()>().await.context("stopped; run it again to finish")?;
         bar.finish_and_clear();
         report(out, "Imported", documents)

@@ -1,15 +1,11 @@
-//! The commands for collections and their documents.
+//! The commands for collections.
 
 use super::{client::Client, output::Output};
-use crate::{
-    api::collections::CollectionChange,
-    catalog::{CollectionSettings, DeclaredCollection},
-};
+use crate::api::collections::RemoveOptions;
 use anyhow::{Result, bail, ensure};
 use clap::Subcommand;
-use llmgw_protocol::Passage;
-use reqwest::Method;
-use serde_json::{Value, json};
+use llmgw_catalog::{CollectionSettings, DeclaredCollection};
+use llmgw_service::{CollectionChange, CollectionInfo};
 use std::time::Duration;
 
 #[derive(Subcommand)]
@@ -73,13 +69,17 @@ fn threshold(text: &str) -> Result<f32> {
 
 impl Collection {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let answer = match self {
+        let columns = &["path", "id", "model", "documents", "passages", "threshold", "reranker", "moving"];
+        let answer: CollectionInfo = match self {
             Self::Create { path, model, threshold, reranker } => {
                 let new =
                     DeclaredCollection { path, settings: CollectionSettings { model, threshold, reranker } };
-                return out.field(&client.post(&["collections"], &new).await?, "id");
+                let made: CollectionInfo = client.post(&["collections"], &new).await?;
+                return out.field(&made, &made.id);
             }
-            Self::List => client.get(&["collections"]).await?,
+            Self::List => {
+                return out.table(&client.get::<Vec<CollectionInfo>>(&["collections"]).await?, columns);
+            }
             Self::Show { collection } => client.get(&["collections", &collection]).await?,
             Self::Set { collection, name, model, wait, threshold: level, reranker } => {
                 let unless_none = |text: String| (text != "none").then_some(text);
@@ -90,87 +90,20 @@ impl Collection {
                 if wait { moved(client, changed).await? } else { changed }
             }
             Self::Remove { collection, delete_documents } => {
-                client
-                    .delete(&["collections", &collection], &[("delete_documents", delete_documents)])
-                    .await?
+                client.delete(&["collections", &collection], &RemoveOptions { delete_documents }).await?
             }
         };
-        out.table(
-            &answer,
-            &["path", "id", "model", "documents", "passages", "threshold", "reranker", "moving"],
-        )
+        out.table(&answer, columns)
     }
 }
 
-async fn moved(client: &Client, mut collection: Value) -> Result<Value> {
-    while !collection["moving"].is_null() {
-        if let Some(cause) = collection["moving"]["error"].as_str() {
+async fn moved(client: &Client, mut collection: CollectionInfo) -> Result<CollectionInfo> {
+    while let Some(moving) = &collection.moving {
+        if let Some(cause) = &moving.error {
             bail!("the move is stuck, and the service keeps trying: {cause}");
         }
         tokio::time::sleep(Duration::from_millis(250)).await;
-        collection = client.get(&["collections", collection["id"].as_str().unwrap_or_default()]).await?;
+        collection = client.get(&["collections", &collection.id]).await?;
     }
     Ok(collection)
-}
-
-#[derive(Subcommand)]
-pub enum Document {
-    /// List a collection's documents
-    List {
-        /// The collection's path, name or id
-        collection: String,
-    },
-    /// Print a document's passages
-    Show {
-        /// The collection's path, name or id
-        collection: String,
-        /// As in `document list`
-        name: String,
-    },
-    /// Delete a document, with effect at once
-    Remove {
-        /// The collection's path, name or id
-        collection: String,
-        /// As in `document list`
-        name: String,
-    },
-}
-
-/// A passage under its source and page.
-pub fn passage_text(passage: &Passage, note: &str) -> String {
-    let page = passage.page.map(|page| format!(", page {page}")).unwrap_or_default();
-    let url = passage.url.as_ref().map(|url| format!(", {url}")).unwrap_or_default();
-    format!(
-        "{}#{}{page}{note}{url}\n    {}\n",
-        passage.document,
-        passage.ord,
-        passage.text.replace('\n', "\n    ")
-    )
-}
-
-impl Document {
-    pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        match self {
-            Self::List { collection } => {
-                let mut documents = Vec::new();
-                let keep = async |document| {
-                    documents.push(document);
-                    Ok(())
-                };
-                client.each_document(&collection, keep).await?;
-                out.table(&json!(documents), &["name", "passages", "metadata"])
-            }
-            Self::Show { collection, name } => {
-                let request = client.request(Method::GET, &["collections", &collection, "document"]);
-                let passages: Vec<Passage> = client.send(request.query(&[("name", name)])).await?;
-                out.either(&passages, || {
-                    passages.iter().map(|it| passage_text(it, "")).collect::<Vec<_>>().join("\n")
-                })
-            }
-            Self::Remove { collection, name } => out.field(
-                &client.delete(&["collections", &collection, "document"], &[("name", name)]).await?,
-                "name",
-            ),
-        }
-    }
 }

@@ -1,10 +1,10 @@
 //! `llmgw-kb apply`, and reading its file.
 
 use super::{client::Client, output::Output, text_file::read_text};
-use crate::{api::tenancy::ApplyOptions, catalog::Manifest};
+use crate::api::tenancy::ApplyOptions;
 use anyhow::{Context, Result};
+use llmgw_catalog::{Change, Manifest};
 use reqwest::Method;
-use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -23,11 +23,11 @@ pub fn read(file: &Path) -> Result<Manifest> {
 impl Apply {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let request = client.request(Method::POST, &["apply"]).query(&self.options).json(&read(&self.file)?);
-        let changes: Vec<Value> =
+        let changes: Vec<Change> =
             client.send(request).await.with_context(|| self.file.display().to_string())?;
         match changes.is_empty() {
             true => out.either(&changes, || "Nothing to change.".into()),
-            false => out.table(&changes.into(), &["action", "kind", "name"]),
+            false => out.table(&changes, &["action", "kind", "name"]),
         }
     }
 }

@@ -6,24 +6,31 @@ mod client;
 mod collection;
 mod completions;
 mod doctor;
+mod document;
+mod environment;
 mod eval;
 mod ingest;
+mod limits;
 mod manifest;
+mod mode;
 mod output;
+mod reference;
 mod search;
 mod serve;
 mod text_file;
 
-use crate::{api, catalog::Manifest, ingest::isolate};
+use crate::api;
 use clap::{CommandFactory, Parser, Subcommand};
 use client::Client;
+use llmgw_catalog::Manifest;
+use llmgw_service::reading::{CHILD_COMMAND, child_main};
 use output::{Output, printable};
 use std::process::ExitCode;
 
 /// The llmgw retrieval service and its command line.
 ///
 /// Every command but `serve`, `schema`, `openapi` and `completions` calls a running service: set LLMGW_KB_URL
-/// and LLMGW_KB_KEY.
+/// and LLMGW_KB_KEY. With a personal key, LLMGW_KB_PROJECT names the project to act in.
 #[derive(Parser)]
 #[command(name = "llmgw-kb", version)]
 struct Arguments {
@@ -37,7 +44,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run the service
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     /// Embedding models
     #[command(subcommand)]
     Model(admin::Model),
@@ -47,7 +54,7 @@ enum Command {
     /// The users of projects
     #[command(subcommand)]
     Member(admin::Member),
-    /// The places of identities that Envoy verifies
+    /// The scopes of identities that Envoy verifies
     #[command(subcommand)]
     Binding(admin::Binding),
     /// Keys
@@ -61,7 +68,7 @@ enum Command {
     Collection(collection::Collection),
     /// The documents of a collection
     #[command(subcommand)]
-    Document(collection::Document),
+    Document(document::Document),
     /// Add files and folders to a collection
     Ingest(ingest::Ingest),
     /// Show the best passages for a question
@@ -85,14 +92,16 @@ enum Command {
     Schema,
     /// Print the OpenAPI document of the HTTP API
     Openapi,
-    #[command(name = isolate::CHILD_COMMAND, hide = true)]
-    ReadFile { name: String, max_cpu_seconds: u64 },
+    #[command(hide = true)]
+    Reference,
+    #[command(name = CHILD_COMMAND, hide = true)]
+    ReadFile,
 }
 
 pub fn run() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
     let outcome = match command {
-        Command::ReadFile { name, max_cpu_seconds } => isolate::child_main(&name, max_cpu_seconds),
+        Command::ReadFile => child_main(),
         command => tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
             let outcome = runtime.block_on(dispatch(command, Output { json }));
             runtime.shutdown_background();
@@ -123,16 +132,17 @@ async fn dispatch(command: Command, out: Output) -> anyhow::Result<()> {
         Command::Default(command) => command.run(&client()?, out).await,
         Command::Collection(command) => command.run(&client()?, out).await,
         Command::Document(command) => command.run(&client()?, out).await,
-        Command::Ingest(command) => command.run(&client()?, out).await,
+        Command::Ingest(command) => command.run(&Client::for_bulk_work()?, out).await,
         Command::Search(command) => command.run(&client()?, out).await,
-        Command::Eval(command) => command.run(&client()?, out).await,
+        Command::Eval(command) => command.run(&Client::for_bulk_work()?, out).await,
         Command::Apply(command) => command.run(&client()?, out).await,
         Command::Export(command) => command.run(&client()?, out).await,
-        Command::Import(command) => command.run(&client()?, out).await,
+        Command::Import(command) => command.run(&Client::for_bulk_work()?, out).await,
         Command::Doctor(command) => command.run(out).await,
         Command::Completions { shell } => completions::print(shell, &Arguments::command()),
         Command::Schema => output::json(&schemars::schema_for!(Manifest)),
         Command::Openapi => output::json(&api::openapi()),
-        Command::ReadFile { .. } => unreachable!("it runs without a runtime"),
+        Command::Reference => reference::print(),
+        Command::ReadFile => unreachable!("it runs without a runtime"),
     }
 }

@@ -30,6 +30,11 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     line(&serde_json::to_string_pretty(value)?)
 }
 
+/// By way of text, since `to_value` widens an `f32`: 0.3 would be printed as 0.30000001192092896.
+fn to_value(value: &impl Serialize) -> Result<Value> {
+    Ok(serde_json::from_str(&serde_json::to_string(value)?)?)
+}
+
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
@@ -52,13 +57,14 @@ impl Output {
         if self.json { json(value) } else { line(&printable(&text())) }
     }
 
-    /// One field alone, for scripts to capture.
-    pub fn field(self, value: &Value, field: &str) -> Result<()> {
-        self.either(value, || cell(&value[field]))
+    /// A record as JSON, or else one field of it alone, for scripts to capture.
+    pub fn field(self, record: &impl Serialize, field: &str) -> Result<()> {
+        self.either(&to_value(record)?, || cell(&field.into()))
     }
 
-    /// An object or a list of them, as a table of these fields.
-    pub fn table(self, value: &Value, columns: &[&str]) -> Result<()> {
+    /// A record or a list of them, as a table of these fields.
+    pub fn table(self, records: &impl Serialize, columns: &[&str]) -> Result<()> {
+        let value = &to_value(records)?;
         self.either(value, || {
             let records = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             let mut rows = vec![columns.iter().map(|column| column.to_uppercase()).collect::<Vec<_>>()];
@@ -73,5 +79,15 @@ impl Output {
             };
             rows.iter().map(pad).collect::<Vec<_>>().join("\n")
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_threshold_is_printed_as_it_was_written() {
+        assert_eq!(cell(&to_value(&0.3f32).unwrap()), "0.3");
     }
 }

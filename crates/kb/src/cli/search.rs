@@ -1,11 +1,8 @@
 //! `llmgw-kb search`.
 
-use super::{client::Client, collection::passage_text, output::Output};
-use crate::{
-    api::retrieval::Question,
-    search::{Found, Hit, Mode},
-};
+use super::{client::Client, document::passage_text, mode::Mode, output::Output};
 use anyhow::Result;
+use llmgw_service::{Found, Hit, Question};
 
 #[derive(clap::Args)]
 pub struct Search {
@@ -31,7 +28,7 @@ impl Search {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let Self { collections, question, k, filter, earlier, mode } = self;
         let collections = collections.split(',').map(|name| name.trim().to_owned()).collect();
-        let question = Question { collections, question, earlier, k: Some(k), filter, mode };
+        let question = Question { collections, question, earlier, k: Some(k), filter, mode: mode.into() };
         let Found { hits, .. } = client.post(&["query"], &question).await?;
         let numbered = |(hit, number): (&Hit, u32)| {
             format!(

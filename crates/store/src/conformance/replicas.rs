@@ -47,6 +47,36 @@ async fn of_two_edits_of_the_same_catalog_one_is_stale() {
 }
 
 #[tokio::test]
+async fn a_slow_edit_ends_while_another_replica_keeps_editing() {
+    let scratch = Scratch::postgres();
+    let (slow, quick) = two(&scratch).await;
+    let (made, mut watched) = tokio::sync::watch::channel(0);
+    let flood = async {
+        for number in 1.. {
+            let _ = quick.edit(false, |it| it.add_scope(&format!("quick{number}")).unwrap()).await;
+            made.send_replace(number);
+        }
+    };
+    let apply = async {
+        for _ in 0..10 {
+            let before = slow.catalog().await.unwrap();
+            let mut after = Catalog::clone(&before);
+            after.add_scope("slow").unwrap();
+            // As slow as two edits of the other's, unless the other is made to wait.
+            let seen = *watched.borrow();
+            let outrun = watched.wait_for(|&number| number > seen + 1);
+            drop(tokio::time::timeout(std::time::Duration::from_secs(1), outrun).await);
+            if slow.replace_catalog(before, after, false).await.unwrap() == Written::Done {
+                return true;
+            }
+        }
+        false
+    };
+    assert!(tokio::select! { () = flood => false, is_done = apply => is_done });
+    assert_eq!(scratch.count("lease WHERE job = 'edits' AND expires > now()"), 0);
+}
+
+#[tokio::test]
 async fn requests_that_wait_together_load_a_changed_catalog_once() {
     let scratch = Scratch::postgres();
     let (one, other) = two(&scratch).await;
@@ -66,7 +96,7 @@ async fn one_replica_leads_until_its_lease_runs_out() {
         scratch.execute("UPDATE @lease SET expires = expires + interval '1 hour'");
         assert!(!follower.leads().await.unwrap());
         assert!(leader.leads().await.unwrap());
-        assert_eq!(scratch.count("lease WHERE expires < now() + interval '1 minute'"), 1);
+        assert_eq!(scratch.count("lease WHERE job = 'moves' AND expires < now() + interval '1 minute'"), 1);
         scratch.execute("UPDATE @lease SET expires = expires - interval '1 minute'");
     }
 }

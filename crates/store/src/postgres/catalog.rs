@@ -40,19 +40,27 @@ pub async fn load(db: &(impl GenericClient + Sync)) -> Result<Revised> {
     .await?
 }
 
-/// Returns the new revision, unless the change is stale.
+pub enum Replaced {
+    /// With the new revision.
+    Done(i64),
+    /// Another change to the catalog came first.
+    Outrun,
+    /// A document came that the change does not allow for.
+    Refused,
+}
+
 pub async fn replace(
     db: &Transaction<'_>,
     revision: i64,
     changes: &[Change],
     transitions: &Transitions,
     delete_documents: bool,
-) -> Result<Option<i64>> {
+) -> Result<Replaced> {
     // Random, so that a database restored from a backup cannot come to the same revision by another way.
     let next = "UPDATE llmgw_revision SET revision = (random() * 9e18)::bigint WHERE revision = $1 RETURNING revision";
-    let Some(next) = first(db, next, &[&revision]).await? else { return Ok(None) };
+    let Some(next) = first(db, next, &[&revision]).await? else { return Ok(Replaced::Outrun) };
     if replace_generations(db, transitions, delete_documents).await? == Written::Stale {
-        return Ok(None);
+        return Ok(Replaced::Refused);
     }
     let kinds: Vec<&str> = changes.iter().map(|change| &*change.kind).collect();
     let keys: Vec<&str> = changes.iter().map(|change| &*change.key).collect();
@@ -64,7 +72,7 @@ pub async fn replace(
     run(db, delete, &[&kinds, &keys]).await?;
     let insert = "INSERT INTO llmgw_catalog SELECT * FROM unnest($1, $2, $3) new(kind, key, record) WHERE record <> ''";
     run(db, insert, &[&kinds, &keys, &records]).await?;
-    Ok(Some(next.get(0)))
+    Ok(Replaced::Done(next.get(0)))
 }
 
 async fn replace_generations(

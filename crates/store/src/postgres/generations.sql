@@ -39,6 +39,6 @@ CREATE TABLE llmgw_passages (
 CREATE INDEX ON llmgw_passages (generation, id);
 CREATE INDEX ON llmgw_passages (generation, text_hash);
 
--- One row: which replica does the background work. A session lock would not survive a pooler.
-CREATE TABLE llmgw_lease (holder bigint NOT NULL, expires timestamptz NOT NULL);
-INSERT INTO llmgw_lease VALUES (0, '-infinity');
+-- Which replica has each job. A session lock would not survive a pooler.
+CREATE TABLE llmgw_lease (job text PRIMARY KEY, holder bigint NOT NULL, expires timestamptz NOT NULL);
+INSERT INTO llmgw_lease VALUES ('moves', 0, '-infinity'), ('edits', 0, '-infinity');

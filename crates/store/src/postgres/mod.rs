@@ -3,6 +3,7 @@
 
 mod catalog;
 mod connect;
+mod lease;
 mod log;
 mod migrations;
 mod pool;
@@ -16,21 +17,31 @@ pub use connect::Server;
 use crate::{
     error::Result,
     generations::Transitions,
-    limits::{LEASE, LONG_READ, QUICK_READ, REPLICA_READ, REPLICA_REST, WRITE_CONNECTIONS},
+    limits::{LONG_READ, QUICK_READ, REPLICA_READ, REPLICA_REST, WRITE_CONNECTIONS},
     log::{Changes, Cursor, Head},
     records::{Document, DocumentInfo, EmbeddedPassage, Pending, TextHash, to_json},
     store::{Passages, Store, Written},
 };
 use async_trait::async_trait;
-use catalog::Revised;
+use catalog::{Replaced, Revised};
 use deadpool_postgres::Pool;
 use llmgw_catalog::{Catalog, Generation};
 use llmgw_extract::Metadata;
 use llmgw_protocol::Passage;
 use parking_lot::Mutex;
 use pool::{Borrowed, within};
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::{Duration, Instant},
+};
 use tokio::task::spawn_blocking;
+
+const RACES_BEFORE_LEASE: u32 = 2;
+const EDIT_LEASE_POLL: Duration = Duration::from_millis(20);
 
 pub struct Postgres {
     reads: Pool,
@@ -46,6 +57,8 @@ pub struct Postgres {
     checked: Arc<tokio::sync::Mutex<(Instant, Arc<Catalog>)>>,
     /// Tells this process from the other replicas.
     holder: i64,
+    /// Changes to the catalog in a row that another replica was ahead of.
+    races_lost: AtomicU32,
 }
 
 /// Runs `$work` on a connection of the pool, within the time limit.
@@ -87,7 +100,36 @@ impl Postgres {
             checked: Arc::new((opened, known.catalog.clone()).into()),
             known: Arc::new(known.into()),
             holder: fastrand::i64(1..),
+            races_lost: 0.into(),
         })
+    }
+
+    async fn try_replace_catalog(
+        &self,
+        before: Arc<Catalog>,
+        after: Catalog,
+        delete_documents: bool,
+    ) -> Result<Replaced> {
+        let known = self.known.lock().clone();
+        if !Arc::ptr_eq(&before, &known.catalog) {
+            return Ok(Replaced::Outrun);
+        }
+        let (changes, transitions, after) = spawn_blocking(move || {
+            let changes = before.changes_to(&after);
+            let transitions = Transitions::between(&before, &after, &changes);
+            (changes, transitions, after)
+        })
+        .await?;
+        let mut borrowed = Borrowed::from(&self.edits).await?;
+        let db = sql::writing(&mut borrowed).await?;
+        let outcome = catalog::replace(&db, known.revision, &changes, &transitions, delete_documents).await?;
+        if let Replaced::Done(revision) = outcome {
+            db.commit().await?;
+            *self.known.lock() = Revised { revision, catalog: after.into() };
+        } else {
+            db.rollback().await?;
+        }
+        borrowed.give_back(outcome)
     }
 }
 
@@ -119,33 +161,27 @@ impl Store for Postgres {
         .await
     }
 
+    /// A long edit would lose for ever to a stream of short ones on other replicas. So a replica that keeps
+    /// losing makes the others wait for its next try.
     async fn replace_catalog(
         &self,
         before: Arc<Catalog>,
         after: Catalog,
         delete_documents: bool,
     ) -> Result<Written> {
-        let known = self.known.lock().clone();
-        if !Arc::ptr_eq(&before, &known.catalog) {
-            return Ok(Written::Stale);
+        while read!(&self.edits, QUICK_READ, |db| lease::is_with_another(db, lease::EDITS, self.holder))? {
+            tokio::time::sleep(EDIT_LEASE_POLL).await;
         }
-        let (changes, transitions, after) = spawn_blocking(move || {
-            let changes = before.changes_to(&after);
-            let transitions = Transitions::between(&before, &after, &changes);
-            (changes, transitions, after)
-        })
-        .await?;
-        let mut borrowed = Borrowed::from(&self.edits).await?;
-        let db = sql::writing(&mut borrowed).await?;
-        let Some(revision) =
-            catalog::replace(&db, known.revision, &changes, &transitions, delete_documents).await?
-        else {
-            db.rollback().await?;
-            return borrowed.give_back(Written::Stale);
-        };
-        db.commit().await?;
-        *self.known.lock() = Revised { revision, catalog: after.into() };
-        borrowed.give_back(Written::Done)
+        let outcome = self.try_replace_catalog(before, after, delete_documents).await?;
+        if let Replaced::Outrun = outcome {
+            if self.races_lost.fetch_add(1, Ordering::Relaxed) + 1 >= RACES_BEFORE_LEASE {
+                read!(&self.edits, QUICK_READ, |db| lease::take(db, lease::EDITS, self.holder))?;
+            }
+        } else if self.races_lost.swap(0, Ordering::Relaxed) >= RACES_BEFORE_LEASE {
+            // The change may be committed, so a failure here is not its failure. The lease then runs out.
+            read!(&self.edits, QUICK_READ, |db| lease::release(db, lease::EDITS, self.holder)).ok();
+        }
+        Ok(if let Replaced::Done(_) = outcome { Written::Done } else { Written::Stale })
     }
 
     async fn sweep(&self) -> Result<bool> {
@@ -153,10 +189,7 @@ impl Store for Postgres {
     }
 
     async fn leads(&self) -> Result<bool> {
-        let renew = "UPDATE llmgw_lease SET holder = $1, expires = now() + $2 * interval '1 second'
-                     WHERE holder = $1 OR expires < now() RETURNING 1";
-        let seconds = LEASE.as_secs().cast_signed();
-        Ok(read!(&self.reads, QUICK_READ, |db| sql::first(db, renew, &[&self.holder, &seconds]))?.is_some())
+        read!(&self.reads, QUICK_READ, |db| lease::take(db, lease::MOVES, self.holder))
     }
 
     async fn flush(&self) -> Result<()> {

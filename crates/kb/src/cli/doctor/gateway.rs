@@ -1,11 +1,9 @@
 //! Calls the gateway as a client of the model server does.
 
 use super::report::{Checked, Finding};
-use crate::{
-    cli::client::{bearer, header_from, root_of, setting, without_secret},
-    upstream::{cause_of, message_of, url_below},
-};
+use crate::cli::environment::{bearer, header_from, root_of, setting, without_secret};
 use anyhow::{Context, Result, ensure};
+use llmgw_service::upstream::{cause_of, message_of, url_below};
 use reqwest::{
     Client, Method, RequestBuilder,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap},

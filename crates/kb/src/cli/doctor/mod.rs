@@ -8,15 +8,12 @@ mod retrieval;
 mod salt;
 mod service;
 
-use super::{
-    client::{Client, setting},
-    output::Output,
-};
+use super::{client::Client, environment::setting, output::Output};
+use crate::api::keys::NewKey;
 use anyhow::{Result, anyhow};
 use gateway::Gateway;
+use llmgw_service::KeyInfo;
 use report::{Finding, Report};
-use serde::Deserialize;
-use serde_json::json;
 use service::{Inventory, Specimen};
 use std::{collections::BTreeMap, time::Duration};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -56,7 +53,7 @@ enum Optional {
 impl Doctor {
     pub async fn run(self, out: Output) -> Result<()> {
         let timeout = Duration::from_secs(self.timeout_seconds.into());
-        let client = Client::with_timeout(Some(timeout))?;
+        let client = Client::with_timeout(timeout)?;
         let gateway = self.gateway.as_deref().map(|url| Gateway::new(url, timeout)).transpose()?;
         let mut report = Report::new(out);
         let inventory = service::check(&client, self.collection.as_deref(), &mut report).await?;
@@ -102,8 +99,8 @@ impl Doctor {
                 report.add("key", "", Err(finding)).map(drop)
             }
         };
-        for MadeKey { id, .. } in made.values() {
-            if let Err(cause) = client.delete(&["keys", id], &()).await {
+        for KeyInfo { id, .. } in made.values() {
+            if let Err(cause) = client.delete::<KeyInfo>(&["keys", id], &()).await {
                 let finding = Finding::failed(format!("a key made for this run is left: {cause:#}"));
                 report.add("key", "", Err(finding.fix(format!("Run `llmgw-kb key revoke {id}`."))))?;
             }
@@ -147,26 +144,22 @@ impl Doctor {
     }
 }
 
-#[derive(Deserialize)]
-struct MadeKey {
-    id: String,
-    key: String,
-}
-
-/// For each specimen, the gateway with a key that reads it. `made` gets the new keys, by their place.
+/// For each specimen, the gateway with a key that reads it. `made` gets the new keys, by their scope.
 async fn callers<'a>(
     client: &Client,
     gateway: &Gateway,
     inventory: &'a Inventory,
-    made: &mut BTreeMap<&'a str, MadeKey>,
+    made: &mut BTreeMap<&'a str, KeyInfo>,
 ) -> Result<Vec<(Gateway, &'a Specimen)>> {
     let mut callers = Vec::new();
     for specimen in &inventory.specimens {
         let scope = specimen.collection.path.rsplit_once('/').map_or("", |(owner, _)| owner);
         if inventory.is_admin && !made.contains_key(scope) {
-            made.insert(scope, client.post(&["keys"], &json!({"scope": scope, "label": KEY_LABEL})).await?);
+            let new =
+                NewKey { scope: Some(scope.into()), user: None, write: false, label: Some(KEY_LABEL.into()) };
+            made.insert(scope, client.post(&["keys"], &new).await?);
         }
-        let key = made.get(scope).map(|made| made.key.clone()).or_else(|| setting("LLMGW_KB_KEY"));
+        let key = made.get(scope).map_or_else(|| setting("LLMGW_KB_KEY"), |made| made.key.clone());
         callers.push((gateway.with_key(key), specimen));
     }
     Ok(callers)

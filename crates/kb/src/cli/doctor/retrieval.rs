@@ -5,8 +5,10 @@ use super::{
     report::{Checked, Finding},
     service::{self, Specimen},
 };
-use crate::{cli::client::Client, search::Hit};
+use crate::cli::client::Client;
 use llmgw_protocol::{DEFAULT_K, MAX_K, code};
+use llmgw_service::Hit;
+use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 /// No passage holds these words, so vectors alone decide the order.
@@ -23,9 +25,9 @@ pub async fn check(client: &Client, gateway: &Gateway, model: &str, specimen: &S
 
     let sources: Vec<_> =
         answer.header("x-llmgw-sources").unwrap_or_default().split_terminator(',').collect();
-    let question = json!({"collections": [collection.id], "question": GIBBERISH, "k": MAX_K});
-    let hits = service::search(client, question).await.unwrap_or_default();
-    if sources.len() < 2 || hits.len() < 2 || collection.reranker.is_some() {
+    let hits =
+        service::search(client, &service::question(collection, GIBBERISH, MAX_K)).await.unwrap_or_default();
+    if sources.len() < 2 || hits.len() < 2 || collection.settings.reranker.is_some() {
         return Ok(Finding::ok("the filter embeds and searches; its ranking could not be compared"));
     }
     if ranks_alike(&sources, &hits) {
@@ -41,14 +43,14 @@ fn same_server(specimen: &Specimen) -> String {
     format!(
         "Point `embeddings.cluster` at the server that gives the service {}: its --embeddings-url, or else the \
          service itself.",
-        specimen.collection.answering_model()
+        service::answering_model(&specimen.collection)
     )
 }
 
 /// Passages of all but the same score may change places.
 fn ranks_alike(sources: &[&str], hits: &[Hit]) -> bool {
     sources.iter().zip(hits).all(|(source, expected)| {
-        let source = percent_decoded(source);
+        let source = percent_decode_str(source).decode_utf8_lossy();
         // A long name has lost its start.
         let is_named = |hit: &&Hit| {
             let name = format!("{}#{}", hit.passage.document, hit.passage.ord);
@@ -57,16 +59,6 @@ fn ranks_alike(sources: &[&str], hits: &[Hit]) -> bool {
         let found = hits.iter().find(is_named).or(hits.last());
         found.is_some_and(|found| (found.scores.score - expected.scores.score).abs() <= SAME_SCORE)
     })
-}
-
-fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for (digits, rest) in pieces.filter_map(|piece| piece.split_at_checked(2)) {
-        bytes.extend(hex::decode(digits).unwrap_or_default());
-        bytes.extend(rest.bytes());
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// The value of `x-llmgw-retrieval`, or why the filter refused.

@@ -7,7 +7,7 @@ use super::{
     gateway::{Gateway, completion},
     report::{Checked, Finding},
 };
-use crate::catalog::hash_secret;
+use llmgw_catalog::hash_secret;
 use serde_json::json;
 
 /// One token each, in any common vocabulary.
@@ -16,7 +16,7 @@ const SET_SECRET: &str =
     "Set the plugin's `salt` to {\"secret_env\": \"NAME\"}, with a long random secret in NAME.";
 
 pub async fn check(gateway: &Gateway, model: &str, collection: &str, tokens: usize) -> Checked {
-    let nonce = hex::encode(getrandom::u64().map_err(Finding::unknown)?.to_le_bytes());
+    let nonce = hex::encode(fastrand::u64(..).to_le_bytes());
     let system = nonce.clone() + &FILLER.into_iter().cycle().take(tokens).collect::<String>();
     let cached = async |question: &str, knowledge: &str, salt: Option<&str>| {
         let messages = json!([{"role": "system", "content": system}, {"role": "user", "content": question}]);

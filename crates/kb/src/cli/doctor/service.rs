@@ -1,15 +1,16 @@
 //! Checks of the service alone: its store, and each model and reranker by a real search.
 
 use super::report::{Checked, Finding, Report};
-use crate::{
-    catalog::Model,
-    cli::client::{Client, Refused, setting},
-    search::Hit,
+use crate::cli::{
+    client::{Client, Refused},
+    environment::setting,
 };
 use anyhow::Result;
+use llmgw_catalog::Model;
+use llmgw_index::fusion::Mode;
 use llmgw_protocol::{Passage, PassageRequest, Selection};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use llmgw_service::{CollectionInfo, Found, Hit, Question, code};
+use serde_json::json;
 use std::collections::BTreeMap;
 
 pub const FILL: &str = "Add documents with `llmgw-kb collection create` and `llmgw-kb ingest`.";
@@ -18,33 +19,13 @@ pub const FILL: &str = "Add documents with `llmgw-kb collection create` and `llm
 const MIN_OWN_COSINE: f32 = 0.35;
 const NAMES_SHOWN: usize = 5;
 
-#[derive(Clone, Deserialize)]
-pub struct Collection {
-    pub id: String,
-    pub path: String,
-    pub reranker: Option<String>,
-    model: String,
-    threshold: Option<f32>,
-    documents: u64,
-    passages: u64,
-    moving: Option<Moving>,
-}
-
-#[derive(Clone, Deserialize)]
-struct Moving {
-    from: String,
-    error: Option<String>,
-}
-
-impl Collection {
-    pub fn answering_model(&self) -> &str {
-        self.moving.as_ref().map_or(&self.model, |moving| &moving.from)
-    }
+pub fn answering_model(collection: &CollectionInfo) -> &str {
+    collection.moving.as_ref().map_or(&collection.settings.model, |moving| &moving.from)
 }
 
 /// The collection that stands for its model, with a passage to search for.
 pub struct Specimen {
-    pub collection: Collection,
+    pub collection: CollectionInfo,
     pub passage: Option<Passage>,
 }
 
@@ -66,14 +47,15 @@ pub async fn check(client: &Client, only: Option<&str>, report: &mut Report) -> 
     report.add("store", "", Ok(contents(&collections)))?;
     for collection in &collections {
         if let Some(cause) = collection.moving.as_ref().and_then(|moving| moving.error.as_ref()) {
-            let finding = Finding::failed(format!("its move to {} is stuck: {cause}", collection.model))
-                .fix("Mend that model, or go back with `llmgw-kb collection set --model`.");
+            let finding =
+                Finding::failed(format!("its move to {} is stuck: {cause}", collection.settings.model))
+                    .fix("Mend that model, or go back with `llmgw-kb collection set --model`.");
             report.add("store", &collection.path, Err(finding))?;
         }
     }
 
     let mut specimens = Vec::new();
-    let by_model = representatives(&collections, |it| Some(it.answering_model()));
+    let by_model = representatives(&collections, |it| Some(answering_model(it)));
     for (&name, &collection) in &by_model {
         let known = models.iter().flatten().find(|model| model.settings.name == name);
         let passage = first_passage(client, collection).await;
@@ -91,20 +73,19 @@ pub async fn check(client: &Client, only: Option<&str>, report: &mut Report) -> 
             report.add("model", &settings.name, Ok(Finding::unknown("no collection answers with it")))?;
         }
     }
-    for (name, collection) in representatives(&collections, |it| it.reranker.as_deref()) {
+    for (name, collection) in representatives(&collections, |it| it.settings.reranker.as_deref()) {
         report.add("reranker", name, reranks(client, collection).await)?;
     }
     specimens.sort_by_key(|specimen| specimen.passage.is_none());
     Ok(Some(Inventory { is_admin: models.is_some(), specimens }))
 }
 
-fn status_of(cause: &anyhow::Error) -> Option<u16> {
-    cause.downcast_ref::<Refused>().map(|refused| refused.status)
-}
-
 async fn readiness(client: &Client) -> Checked {
     let Err(cause) = client.open(client.readiness()).await else { return Ok(Finding::ok("ready")) };
-    let fix = match status_of(&cause) {
+    let fix = match Refused::status_of(&cause) {
+        _ if Refused::code_of(&cause) == Some(code::INDEX_LOADING) => {
+            "It runs with --warm: wait until it has loaded them."
+        }
         Some(500..) => "Unless it is shutting down, its store is away: check the database, and its log.",
         _ => "Start `llmgw-kb serve`, and set LLMGW_KB_URL to its address, not the gateway's.",
     };
@@ -112,20 +93,20 @@ async fn readiness(client: &Client) -> Checked {
 }
 
 /// The models are listed for the admin key alone.
-async fn catalog(client: &Client, only: Option<&str>) -> Checked<(Vec<Collection>, Option<Vec<Model>>)> {
+async fn catalog(client: &Client, only: Option<&str>) -> Checked<(Vec<CollectionInfo>, Option<Vec<Model>>)> {
     let read = async {
         let collections = match only {
-            Some(name) => json!([client.get(&["collections", name]).await?]),
+            Some(name) => vec![client.get(&["collections", name]).await?],
             None => client.get(&["collections"]).await?,
         };
         let models = match client.get(&["models"]).await {
-            Err(cause) if status_of(&cause) == Some(403) => Value::Null,
-            models => models?,
+            Err(cause) if Refused::status_of(&cause) == Some(403) => None,
+            models => Some(models?),
         };
-        anyhow::Ok((serde_json::from_value(collections)?, serde_json::from_value(models)?))
+        anyhow::Ok((collections, models))
     };
     read.await.map_err(|cause| {
-        Finding::failed(format!("{cause:#}")).fix(match status_of(&cause) {
+        Finding::failed(format!("{cause:#}")).fix(match Refused::status_of(&cause) {
             Some(401) => "Set LLMGW_KB_KEY to the service's LLMGW_KB_ADMIN_KEY, or to a key that it made.",
             Some(403) => "Set LLMGW_KB_PROJECT to a project of the key's user.",
             Some(400 | 404) => "Give --collection a path from `llmgw-kb collection list`.",
@@ -134,10 +115,12 @@ async fn catalog(client: &Client, only: Option<&str>) -> Checked<(Vec<Collection
     })
 }
 
-fn contents(collections: &[Collection]) -> Finding {
-    let empty: Vec<_> = collections.iter().filter(|it| it.passages == 0).map(|it| it.path.as_str()).collect();
-    let total = |size: fn(&Collection) -> u64| collections.iter().map(size).sum::<u64>();
-    let (count, documents, passages) = (collections.len(), total(|it| it.documents), total(|it| it.passages));
+fn contents(collections: &[CollectionInfo]) -> Finding {
+    let empty: Vec<_> =
+        collections.iter().filter(|it| it.size.passages == 0).map(|it| it.path.as_str()).collect();
+    let total = |size: fn(&CollectionInfo) -> u64| collections.iter().map(size).sum::<u64>();
+    let (count, documents, passages) =
+        (collections.len(), total(|it| it.size.documents), total(|it| it.size.passages));
     let sizes = format!("collections {count}, documents {documents}, passages {passages}");
     if collections.is_empty() {
         Finding::warning("this key reads no collection")
@@ -156,17 +139,24 @@ fn contents(collections: &[Collection]) -> Finding {
 
 /// For each name, the collection whose search shows most: filled, and with nothing to cut or reorder it.
 fn representatives<'a>(
-    collections: &'a [Collection],
-    name: impl Fn(&'a Collection) -> Option<&'a str>,
-) -> BTreeMap<&'a str, &'a Collection> {
+    collections: &'a [CollectionInfo],
+    name: impl Fn(&'a CollectionInfo) -> Option<&'a str>,
+) -> BTreeMap<&'a str, &'a CollectionInfo> {
     let mut ranked: Vec<_> = collections.iter().collect();
-    ranked.sort_by_key(|it| (it.passages > 0, it.reranker.is_none(), it.threshold.is_none(), it.passages));
+    ranked.sort_by_key(|it| {
+        (
+            it.size.passages > 0,
+            it.settings.reranker.is_none(),
+            it.settings.threshold.is_none(),
+            it.size.passages,
+        )
+    });
     let mut best = BTreeMap::new();
     best.extend(ranked.into_iter().filter_map(|collection| Some((name(collection)?, collection))));
     best
 }
 
-async fn first_passage(client: &Client, collection: &Collection) -> Checked<Option<Passage>> {
+async fn first_passage(client: &Client, collection: &CollectionInfo) -> Checked<Option<Passage>> {
     let read = async {
         let Some(document) = client.documents(&collection.id, "", 1).await?.pop() else { return Ok(None) };
         let (collections, project) = (vec![collection.id.clone()], setting("LLMGW_KB_PROJECT"));
@@ -178,9 +168,18 @@ async fn first_passage(client: &Client, collection: &Collection) -> Checked<Opti
     })
 }
 
-pub async fn search(client: &Client, question: Value) -> Result<Vec<Hit>> {
-    let mut found: Value = client.post(&["query"], &question).await?;
-    Ok(serde_json::from_value(found["hits"].take())?)
+pub fn question(collection: &CollectionInfo, text: &str, k: u32) -> Question {
+    Question {
+        collections: vec![collection.id.clone()],
+        question: text.into(),
+        k: Some(k),
+        ..Question::default()
+    }
+}
+
+pub async fn search(client: &Client, question: &Question) -> Result<Vec<Hit>> {
+    let Found { hits, .. } = client.post(&["query"], question).await?;
+    Ok(hits)
 }
 
 async fn embeds(client: &Client, specimen: &Specimen, known: Option<&Model>) -> Checked {
@@ -190,18 +189,16 @@ async fn embeds(client: &Client, specimen: &Specimen, known: Option<&Model>) -> 
          one under another name, and move to it with `llmgw-kb collection set --model`.",
         collection.path
     );
-    let question = json!({
-        "collections": [collection.id],
-        "question": passage.as_ref().map_or("Hello", |passage| &passage.text),
-        "filter": passage.as_ref().map(|passage| json!({"$document": passage.document}).to_string()),
-        "mode": "vector",
-        "k": 1,
-    });
-    let hits = search(client, question).await.map_err(|cause| {
-        let said = format!("{cause:#}");
-        Finding::failed(&said).fix(match said.contains("dimensions, but") {
-            true => &other_model,
-            false => {
+    let question = Question {
+        filter: passage.as_ref().map(|passage| json!({"$document": passage.document}).to_string()),
+        mode: Mode::Vector,
+        ..question(collection, passage.as_ref().map_or("Hello", |passage| &passage.text), 1)
+    };
+    let hits = search(client, &question).await.map_err(|cause| {
+        Finding::failed(format!("{cause:#}")).fix(match Refused::code_of(&cause) {
+            Some(code::WRONG_DIMENSIONS) => &other_model,
+            Some(code::INDEX_LOADING) => "Wait until the index is loaded, or raise --timeout-seconds.",
+            _ => {
                 "Start the server at `serve --embeddings-url`, and check that it has this model and takes \
                  LLMGW_KB_EMBEDDINGS_KEY. The built-in embedder needs the model's files, or a way to fetch them."
             }
@@ -220,11 +217,10 @@ async fn embeds(client: &Client, specimen: &Specimen, known: Option<&Model>) -> 
     }
 }
 
-async fn reranks(client: &Client, collection: &Collection) -> Checked {
+async fn reranks(client: &Client, collection: &CollectionInfo) -> Checked {
     let untried = |why: String| Finding::unknown(format!("{} {why}", collection.path));
     let passage = first_passage(client, collection).await?.ok_or_else(|| untried("is empty".into()))?;
-    let hits =
-        search(client, json!({"collections": [collection.id], "question": passage.text, "k": 1})).await;
+    let hits = search(client, &question(collection, &passage.text, 1)).await;
     let hit = hits.map_err(|cause| untried(format!("cannot be searched: {cause:#}")))?.pop();
     match hit.ok_or_else(|| untried("gave nothing to rerank".into()))?.scores.rerank_score {
         Some(_) => Ok(Finding::ok(format!("reorders {}", collection.path))),

@@ -3,17 +3,15 @@
 mod dataset;
 mod measures;
 
-use super::{client::Client, output::Output};
-use crate::{
-    api::retrieval::{MAX_QUESTION_K, Question},
-    search::{Found, Mode},
-};
+use super::{client::Client, mode::Mode, output::Output};
 use anyhow::{Result, ensure};
 use dataset::Case;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::ProgressBar;
+use llmgw_index::fusion;
+use llmgw_service::{DocumentInfo, Found, Question, limits::MAX_QUESTION_K};
 use measures::{Measures, mean};
-use serde_json::json;
+use serde::Serialize;
 use std::{collections::HashSet, num::NonZeroUsize, path::PathBuf};
 
 #[derive(clap::Args)]
@@ -37,6 +35,18 @@ pub struct Eval {
     /// How many questions to ask at once
     #[arg(long, value_name = "N", default_value = "4")]
     jobs: NonZeroUsize,
+}
+
+#[derive(Serialize)]
+struct Row {
+    mode: fusion::Mode,
+    #[serde(flatten)]
+    measures: Measures,
+    questions: usize,
+    /// The share of the questions that found nothing.
+    nothing: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unanswerable_nothing: Option<f64>,
 }
 
 /// The ids that a label may know a document by: its name, a JSON Lines record's id, or its file's name.
@@ -70,25 +80,28 @@ impl Eval {
                 stream::iter(cases).map(|case| self.ask(client, case, mode)).buffered(self.jobs.get());
             asked.inspect(|_| bar.inc(1)).try_collect().await
         };
-        let share_empty =
-            |found: &[Vec<String>]| json!(mean(found.iter().map(|it| f64::from(it.is_empty()))));
+        let share_empty = |found: &[Vec<String>]| mean(found.iter().map(|it| f64::from(it.is_empty())));
         let mut rows = Vec::new();
         for &mode in &self.mode {
             let found = ask_all(&cases, mode).await?;
             let measures: Vec<_> =
                 cases.iter().zip(&found).map(|(case, found)| measure(case, found)).collect();
-            let mut row = json!(Measures::mean(&measures));
-            (row["mode"], row["questions"], row["nothing"]) =
-                (json!(mode), json!(cases.len()), share_empty(&found));
-            if let Some(cases) = &unanswerable {
-                row["unanswerable_nothing"] = share_empty(&ask_all(cases, mode).await?);
-            }
-            rows.push(row);
+            let unanswerable_nothing = match &unanswerable {
+                Some(cases) => Some(share_empty(&ask_all(cases, mode).await?)),
+                None => None,
+            };
+            rows.push(Row {
+                mode: mode.into(),
+                measures: Measures::mean(&measures),
+                questions: cases.len(),
+                nothing: share_empty(&found),
+                unanswerable_nothing,
+            });
         }
         bar.finish_and_clear();
         let columns =
             ["mode", "ndcg@10", "recall@10", "mrr@10", "questions", "nothing", "unanswerable_nothing"];
-        out.table(&rows.into(), &columns[..columns.len() - usize::from(unanswerable.is_none())])
+        out.table(&rows, &columns[..columns.len() - usize::from(unanswerable.is_none())])
     }
 
     fn sampled(&self, all: Vec<Case>) -> Vec<Case> {
@@ -102,7 +115,7 @@ impl Eval {
         let mut missing: HashSet<&str> =
             cases.iter().flat_map(|it| it.judgements.keys()).map(String::as_str).collect();
         let labelled = missing.len();
-        let strike = async |document: crate::store::DocumentInfo| {
+        let strike = async |document: DocumentInfo| {
             ids(&document.name).for_each(|id| _ = missing.remove(id));
             Ok(())
         };
@@ -129,7 +142,7 @@ impl Eval {
             earlier: if self.follow_ups { case.earlier.clone() } else { Vec::new() },
             k: Some(MAX_QUESTION_K),
             filter: None,
-            mode,
+            mode: mode.into(),
         };
         let Found { hits, .. } = client.post(&["query"], &question).await?;
         Ok(hits.into_iter().map(|hit| hit.passage.document).collect())

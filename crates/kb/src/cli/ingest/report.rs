@@ -1,15 +1,13 @@
 //! The progress bar and the summary of an ingest.
 
-use crate::{
-    cli::output::{Output, line, printable},
-    ingest::Ingested,
+use crate::cli::{
+    limits::MAX_LISTED,
+    output::{Output, line, printable},
 };
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use llmgw_service::Ingested;
 use serde::Serialize;
-
-/// The JSON summary lists this many failures and planned changes. Standard error names every failure.
-const MAX_LISTED: usize = 10_000;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]

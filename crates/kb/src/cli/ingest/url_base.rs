@@ -1,7 +1,7 @@
 //! `--url-base`: the address at which people can open a file.
 
-use crate::source::web_address;
 use anyhow::{Context, Result};
+use llmgw_service::source::web_address;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 

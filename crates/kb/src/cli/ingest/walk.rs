@@ -1,7 +1,7 @@
 //! Finds the documents under the paths given, one at a time.
 
-use crate::api::documents::Text;
 use llmgw_extract::{Format, MAX_FILE_BYTES, Refusal, is_skipped, records};
+use llmgw_service::reading::Text;
 use std::{
     fs::File,
     io::BufReader,

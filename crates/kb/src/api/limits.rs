@@ -1,0 +1,10 @@
+//! The limits of the HTTP API.
+
+use std::time::Duration;
+
+llmgw_protocol::limits! {
+    /// A JSON body, other than a document or a line of a backup. A larger one gets a 413
+    MAX_JSON_BYTES: usize = 4 << 20, bytes;
+    /// A pause in a request's body. After it, the request gets a 400
+    BODY_SILENCE: Duration = Duration::from_secs(60), duration;
+}

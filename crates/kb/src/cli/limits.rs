@@ -1,0 +1,34 @@
+//! The limits of the command line.
+
+use std::time::Duration;
+
+llmgw_protocol::limits! {
+    /// Connecting to the service
+    CONNECT_TIMEOUT: Duration = Duration::from_secs(10), duration;
+    /// How often a command that waits for an answer probes `/healthz`
+    PROBE_INTERVAL: Duration = Duration::from_secs(5), duration;
+    /// One of those probes. After it, the command fails with "it has stopped answering"
+    PROBE_TIMEOUT: Duration = Duration::from_secs(15), duration;
+    /// How long those probes may fail to connect, as they do while the service shuts down
+    MAX_UNREACHABLE: Duration = Duration::from_secs(60), duration;
+    /// How long a command waits for one answer while the probes succeed, as they may through another replica
+    READ_TIMEOUT: Duration = Duration::from_secs(6 * 3600), duration;
+    /// How long a command retries `overloaded` while none of its requests succeeds
+    MAX_OVERLOAD_WAIT: Duration = Duration::from_secs(60), duration;
+    /// How long `ingest`, `import` and `eval` do so
+    MAX_BULK_OVERLOAD_WAIT: Duration = Duration::from_secs(600), duration;
+    /// How long a command retries `index_loading`
+    MAX_LOADING_WAIT: Duration = Duration::from_secs(3600), duration;
+    /// The files and records that `ingest` holds at once, whatever `--jobs` is, besides the line that it is reading
+    MAX_INGEST_BYTES: u32 = llmgw_extract::MAX_FILE_BYTES as u32, bytes;
+    /// Server errors in a row that `ingest` counts as failed documents. The next one stops it
+    MAX_SERVER_ERRORS: u32 = 8, count;
+    /// Failures, and planned changes, in the summary of `ingest --json`. Standard error names every failure
+    MAX_LISTED: usize = 10_000, count;
+    /// Documents that `import` sends at once
+    IMPORT_CONCURRENCY: usize = 8, count;
+    /// The least that `serve --memory` can be
+    MIN_MEMORY_BYTES: u64 = 16 << 20, bytes;
+    /// How long open requests get to finish when `serve` stops. A document that is cut off is not stored
+    SHUTDOWN_GRACE: Duration = Duration::from_secs(20), duration;
+}

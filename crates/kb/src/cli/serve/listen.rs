@@ -1,0 +1,34 @@
+//! Serves HTTP until a signal comes, and then drains.
+
+use super::logging::LISTENING;
+use crate::cli::limits::SHUTDOWN_GRACE;
+use anyhow::{Context, Result};
+use axum::{Router, serve::ListenerExt};
+use llmgw_service::Service;
+use std::time::Duration;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::oneshot,
+    time::sleep,
+};
+
+pub async fn until_stopped(address: &str, router: Router, service: &Service, drain: Duration) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    tracing::info!(target: LISTENING, "listening on http://{}", listener.local_addr()?);
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let (stop, stopped) = oneshot::channel();
+    let serving = axum::serve(listener, router).with_graceful_shutdown(async { stopped.await.unwrap_or(()) });
+    let stopping = async {
+        let drain = tokio::select! { _ = terminate.recv() => drain, _ = interrupt.recv() => Duration::ZERO };
+        tracing::info!("shutting down");
+        service.drain();
+        sleep(drain).await;
+        stop.send(()).ok();
+        sleep(SHUTDOWN_GRACE).await;
+        tracing::warn!("cutting off the requests that are still open");
+    };
+    tokio::select! { served = serving => served?, () = stopping => {} }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! Runs CPU-bound work off the threads that serve requests.
+
+use super::fair::Permit;
+use crate::error::Result;
+use std::sync::{
+    Arc, LazyLock,
+    atomic::{AtomicBool, Ordering},
+};
+use tokio::runtime::{Builder, Handle, Runtime};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Priority {
+    /// Somebody is waiting for an answer.
+    Interactive,
+    /// The kernel takes the core from it as soon as a search wants one.
+    Bulk,
+}
+
+struct SetOnDrop(Arc<AtomicBool>);
+
+impl Drop for SetOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Lowers the priority of the calling thread. Only Linux can do that for one thread.
+pub fn yield_to_searches() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it takes no pointer, and a failure leaves the priority as it was.
+    unsafe {
+        libc::setpriority(libc::PRIO_PROCESS, 0, 15);
+    }
+}
+
+/// `turn` is held until the work has really ended. `work` is given a flag that is set once nobody waits for it.
+pub async fn run<T: Send + 'static>(
+    priority: Priority,
+    turn: Option<Permit>,
+    work: impl FnOnce(&AtomicBool) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    // A thread cannot raise its priority again, so bulk work has a pool of its own.
+    static BULK: LazyLock<Runtime> = LazyLock::new(|| {
+        let built =
+            Builder::new_current_thread().thread_name("bulk").on_thread_start(yield_to_searches).build();
+        built.expect("a runtime without drivers needs nothing of the system")
+    });
+    let threads = if priority == Priority::Bulk { BULK.handle().clone() } else { Handle::current() };
+    let abandon = SetOnDrop(Arc::default());
+    let is_abandoned = abandon.0.clone();
+    let running = threads.spawn_blocking(move || {
+        let _turn = turn;
+        work(&is_abandoned)
+    });
+    running.await?
+}

@@ -1,0 +1,173 @@
+//! Cuts a document's sections into passages that fit an embedding model's window.
+
+use crate::{
+    embedding::Window,
+    limits::{MAX_PASSAGE_TOKENS, MAX_PATH_BYTES},
+};
+use llmgw_extract::Section;
+use text_splitter::{ChunkCapacity, ChunkConfig, ChunkSizer, TextSplitter};
+
+/// A section is split in blocks of this size, which keeps the work linear.
+const BLOCK_BYTES: usize = 32 << 10;
+const SEPARATOR: &str = " > ";
+
+#[derive(Debug, PartialEq)]
+pub struct Chunk {
+    /// Starts with its heading path, so that it makes sense alone.
+    pub text: String,
+    /// Where the section's own text starts in `text`.
+    pub body_start: usize,
+    pub headings: Vec<String>,
+    pub page: Option<u32>,
+}
+
+impl ChunkSizer for Window {
+    fn size(&self, chunk: &str) -> usize {
+        Window::size(self, chunk)
+    }
+}
+
+/// Gives each chunk to `take`, and stops at its first error.
+pub fn each_chunk<E>(
+    sections: &[Section],
+    window: &Window,
+    mut take: impl FnMut(Chunk) -> Result<(), E>,
+) -> Result<(), E> {
+    let window = window.at_most(MAX_PASSAGE_TOKENS);
+    for (at, section) in sections.iter().enumerate() {
+        let is_carried_by_next =
+            sections.get(at + 1).is_some_and(|next| next.headings.starts_with(&section.headings));
+        let body = section.text.trim();
+        if body.is_empty() && is_carried_by_next {
+            continue;
+        }
+        let headings = innermost(&section.headings);
+        let (lead, body) = match heading_line(&headings, &window) {
+            Some(line) if !body.is_empty() => (line, body.to_owned()),
+            // Headings that cannot lead each passage are read once, as text.
+            _ => (String::new(), format!("{}\n{body}", section.headings.join(SEPARATOR))),
+        };
+        let room = window.after(&lead);
+        for piece in blocks(&body).flat_map(|block| split(block, &room)) {
+            let text = format!("{lead}{piece}");
+            take(Chunk { text, body_start: lead.len(), headings: headings.clone(), page: section.page })?;
+        }
+    }
+    Ok(())
+}
+
+/// Each passage holds a copy of its headings, and a caller of the API chooses how long and how many they are.
+fn innermost(headings: &[String]) -> Vec<String> {
+    let mut bytes = 0;
+    let fits = |heading: &&String| {
+        bytes += heading.len() + SEPARATOR.len();
+        bytes <= MAX_PATH_BYTES
+    };
+    headings[headings.len() - headings.iter().rev().take_while(fits).count()..].to_vec()
+}
+
+/// As much of the path as fits a third of the window, keeping the innermost headings.
+fn heading_line(headings: &[String], window: &Window) -> Option<String> {
+    let lines = (0..headings.len()).map(|from| format!("{}\n", headings[from..].join(SEPARATOR)));
+    lines.into_iter().find(|line| window.size(line) <= window.tokens / 3)
+}
+
+fn blocks(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let most = &text[..text.floor_char_boundary(BLOCK_BYTES)];
+        let breaks = ["\n\n", "\n", ". ", " "].iter().filter_map(|it| Some(most.rfind(it)? + it.len()));
+        let end = breaks.into_iter().find(|&end| most.len() < text.len() && end > BLOCK_BYTES / 2);
+        let block;
+        (block, text) = text.split_at(end.unwrap_or(most.len()));
+        (!block.is_empty()).then_some(block)
+    })
+}
+
+/// Pieces of about equal size, cut at paragraphs, else lines, else sentences, else words.
+fn split<'a>(text: &'a str, room: &Window) -> Vec<&'a str> {
+    let size = room.size(text);
+    if size <= room.tokens {
+        return Some(text.trim()).filter(|piece| !piece.is_empty()).into_iter().collect();
+    }
+    let even = size.div_ceil(size.div_ceil(room.tokens));
+    let capacity = ChunkCapacity::new(even).with_max(room.tokens).expect("an even share is within the room");
+    TextSplitter::new(ChunkConfig::new(capacity).with_sizer(room.clone())).chunks(text).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn section(headings: &[&str], text: &str) -> Section {
+        Section {
+            headings: headings.iter().map(|it| it.to_string()).collect(),
+            page: Some(3),
+            text: text.into(),
+        }
+    }
+
+    fn chunks(sections: &[Section], window: &Window) -> Vec<Chunk> {
+        let mut chunks = Vec::new();
+        let keep = |chunk| {
+            chunks.push(chunk);
+            Ok::<_, ()>(())
+        };
+        each_chunk(sections, window, keep).unwrap();
+        chunks
+    }
+
+    fn texts(sections: &[Section], max_tokens: usize) -> Vec<String> {
+        chunks(sections, &Window::estimated(max_tokens)).into_iter().map(|chunk| chunk.text).collect()
+    }
+
+    #[test]
+    fn a_passage_stays_under_one_heading_and_carries_its_path() {
+        let sections = [
+            section(&[], "Preface."),
+            section(&["Leave"], ""),
+            section(&["Leave", "Germany"], "30 days."),
+            section(&["Leave", "France"], "25 days."),
+            section(&["Nothing yet"], ""),
+        ];
+        let expected = ["Preface.", "Leave > Germany\n30 days.", "Leave > France\n25 days.", "Nothing yet"];
+        assert_eq!(texts(&sections, 256), expected);
+        let germany = &chunks(&sections, &Window::estimated(256))[1];
+        assert_eq!((&germany.headings[..], germany.page), (&sections[2].headings[..], Some(3)));
+    }
+
+    #[test]
+    fn a_long_section_is_cut_between_paragraphs() {
+        let paragraph = "One two six ten. ".repeat(4);
+        let paragraph = paragraph.trim();
+        let text = [paragraph; 3].join("\n\n");
+        assert_eq!(texts(&[section(&["H"], &text)], 32), vec![format!("H\n{paragraph}"); 3]);
+    }
+
+    #[test]
+    fn no_heading_is_copied_without_bound() {
+        let (long, window) = ("word ".repeat(20_000), Window::estimated(256));
+        let cut = chunks(&[section(&["Top", &long], "The end.")], &window);
+        assert!(cut.len() > 50 && cut.iter().all(|chunk| chunk.headings.is_empty()));
+        assert!(cut[0].text.starts_with("Top > word") && cut.last().unwrap().text.ends_with("The end."));
+
+        let [only] = &chunks(&[section(&["h"; 100_000], "Text.")], &window)[..] else { panic!() };
+        assert_eq!(only.headings.len(), MAX_PATH_BYTES / "h > ".len());
+    }
+
+    #[test]
+    fn every_passage_fits_and_no_text_is_lost() {
+        let squeeze = |text: &str| text.split_whitespace().collect::<String>();
+        for unit in ["word ", "A sentence ends here. ", "年假有二十天。", "x", "วันลา", "🙂", "a\n", "12,5;"]
+        {
+            for heading in ["Short", &"a very long heading ".repeat(40)] {
+                let (text, window) = (unit.repeat(40_000 / unit.len()), Window::estimated(64));
+                let cut = chunks(&[section(&[heading], &text)], &window);
+                assert!(cut.iter().all(|chunk| window.size(&chunk.text) <= window.tokens), "{unit}");
+                let bodies: String =
+                    cut.iter().map(|chunk| squeeze(&chunk.text[chunk.body_start..])).collect();
+                assert!(bodies.ends_with(&squeeze(&text)), "{unit}");
+                assert!(cut[0].text.starts_with(heading) || bodies.starts_with(&squeeze(heading)), "{unit}");
+            }
+        }
+    }
+}

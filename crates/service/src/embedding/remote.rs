@@ -1,0 +1,262 @@
+//! Embeds through an OpenAI-compatible server. Texts of many documents share batches, which take a text
+//! from each waiting tenant in turn.
+
+use super::{
+    embedder::{Embedder, Urgency},
+    window::Window,
+};
+use crate::{
+    error::{Error, Kind, Result},
+    limits::{BATCH_TIMEOUT, QUESTION_TIMEOUT, RATE_LIMIT_WAIT},
+    upstream::{Failure, Upstream},
+};
+use async_trait::async_trait;
+use futures_util::future::try_join_all;
+use llmgw_index::unit;
+use llmgw_store::vector;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+use tokio::sync::{Semaphore, oneshot};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const TRIES_ON_FAULT: u32 = 4;
+
+type Vectors = Vec<Vec<f32>>;
+
+pub struct Remote(Arc<Shared>);
+
+struct Shared {
+    server: Upstream,
+    /// The next to be served is first.
+    queues: Mutex<VecDeque<Queue>>,
+    batch_size: usize,
+    /// By model, where the server has refused a larger batch.
+    smaller_batches: Mutex<HashMap<String, usize>>,
+    calls: Arc<Semaphore>,
+}
+
+struct Queue {
+    tenant: String,
+    model: String,
+    waiting: VecDeque<Job>,
+}
+
+struct Job {
+    text: String,
+    reply: oneshot::Sender<Result<Vec<f32>>>,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    data: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    index: Option<usize>,
+    embedding: Embedding,
+}
+
+/// Some servers answer floats whatever was asked.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Embedding {
+    Base64(String),
+    Floats(Vec<f32>),
+}
+
+impl Remote {
+    pub fn new(server: Upstream, batch_size: usize, concurrency: usize) -> Self {
+        let calls = Arc::new(Semaphore::new(concurrency));
+        Self(Arc::new(Shared {
+            server,
+            queues: Mutex::default(),
+            batch_size,
+            smaller_batches: Mutex::default(),
+            calls,
+        }))
+    }
+}
+
+#[async_trait]
+impl Embedder for Remote {
+    async fn embed(
+        &self,
+        tenant: &str,
+        model: &str,
+        texts: Vec<String>,
+        urgency: Urgency,
+    ) -> Result<Vectors> {
+        if urgency == Urgency::Question {
+            let texts: Vec<_> = texts.iter().map(String::as_str).collect();
+            return Ok(self.0.call(model, &texts, QUESTION_TIMEOUT).await?);
+        }
+        let mut replies = Vec::new();
+        let jobs = texts.into_iter().map(|text| {
+            let (reply, receiver) = oneshot::channel();
+            replies.push(async { receiver.await.map_err(Error::internal)? });
+            Job { text, reply }
+        });
+        self.0.enqueue(tenant, model, jobs.collect());
+        tokio::spawn(self.0.clone().drain());
+        try_join_all(replies).await
+    }
+
+    async fn window(&self, _model: &str, max_tokens: u32) -> Result<Window> {
+        Ok(Window::estimated(max_tokens as usize))
+    }
+
+    fn is_builtin(&self) -> bool {
+        false
+    }
+}
+
+impl Shared {
+    fn enqueue(&self, tenant: &str, model: &str, mut jobs: VecDeque<Job>) {
+        let mut queues = self.queues.lock();
+        match queues.iter_mut().find(|queue| queue.tenant == tenant && queue.model == model) {
+            Some(queue) => queue.waiting.append(&mut jobs),
+            None => queues.push_back(Queue { tenant: tenant.into(), model: model.into(), waiting: jobs }),
+        }
+    }
+
+    fn batch_size(&self, model: &str) -> usize {
+        self.smaller_batches.lock().get(model).copied().unwrap_or(self.batch_size)
+    }
+
+    /// Texts for the model of the first queue. Those that nobody waits for any more are dropped.
+    fn next_batch(&self) -> Option<(String, Vec<Job>)> {
+        let mut queues = self.queues.lock();
+        loop {
+            let model = queues.front()?.model.clone();
+            let (size, mut batch) = (self.batch_size(&model), Vec::new());
+            while batch.len() < size
+                && let Some(mut queue) =
+                    queues.iter().position(|queue| queue.model == model).and_then(|at| queues.remove(at))
+            {
+                batch.extend(queue.waiting.pop_front().filter(|job| !job.reply.is_closed()));
+                if !queue.waiting.is_empty() {
+                    queues.push_back(queue);
+                }
+            }
+            if !batch.is_empty() {
+                return Some((model, batch));
+            }
+        }
+    }
+
+    /// Whenever a call is free, sends whatever has gathered meanwhile.
+    async fn drain(self: Arc<Self>) {
+        loop {
+            let call = self.calls.clone().acquire_owned().await;
+            let Some((model, batch)) = self.next_batch() else { return };
+            let shared = self.clone();
+            tokio::spawn(async move {
+                shared.send(&model, batch).await;
+                drop(call);
+            });
+        }
+    }
+
+    /// Halves a refused batch until it passes or the text at fault is alone. Returns whether all passed.
+    async fn send(&self, model: &str, mut batch: Vec<Job>) -> bool {
+        match self.call_patiently(model, &batch).await {
+            Ok(vectors) => {
+                batch.into_iter().zip(vectors).for_each(|(job, vector)| drop(job.reply.send(Ok(vector))));
+                true
+            }
+            Err(failure) if batch.len() > 1 && may_be_about_size(&failure) => {
+                let second = batch.split_off(batch.len().div_ceil(2));
+                let half = batch.len();
+                let passed =
+                    Box::pin(self.send(model, batch)).await & Box::pin(self.send(model, second)).await;
+                if passed {
+                    let size = self.batch_size(model).min(half);
+                    self.smaller_batches.lock().insert(model.into(), size);
+                }
+                passed
+            }
+            Err(failure) => {
+                batch.into_iter().for_each(|job| drop(job.reply.send(Err(failure.clone().into()))));
+                false
+            }
+        }
+    }
+
+    async fn call_patiently(&self, model: &str, batch: &[Job]) -> Result<Vectors, Failure> {
+        let texts: Vec<_> = batch.iter().map(|job| job.text.as_str()).collect();
+        let (mut pause, mut waited, mut faults) = (FIRST_PAUSE / 2, Duration::ZERO, 0);
+        let mut longer_pause = || {
+            pause = LONGEST_PAUSE.min(pause * 2);
+            pause
+        };
+        loop {
+            let failure = match self.call(model, &texts, BATCH_TIMEOUT).await {
+                Ok(vectors) => return Ok(vectors),
+                Err(failure) => failure,
+            };
+            let wait = match &failure {
+                Failure::Refused { status: 429, retry_after, .. } => {
+                    retry_after.map_or_else(&mut longer_pause, |it| it.max(FIRST_PAUSE))
+                }
+                Failure::Unreachable(_) | Failure::Refused { status: 500.., .. }
+                    if !may_be_about_size(&failure) =>
+                {
+                    faults += 1;
+                    longer_pause()
+                }
+                _ => return Err(failure),
+            };
+            waited = waited.saturating_add(wait);
+            if faults >= TRIES_ON_FAULT
+                || waited > RATE_LIMIT_WAIT
+                || batch.iter().all(|job| job.reply.is_closed())
+            {
+                return Err(failure);
+            }
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    async fn call(&self, model: &str, texts: &[&str], timeout: Duration) -> Result<Vectors, Failure> {
+        let body = json!({"model": model, "input": texts, "encoding_format": "base64"});
+        let Reply { mut data } = self.server.post(&body, timeout).await?;
+        data.sort_by_key(|item| item.index);
+        let is_in_place = |(at, item): (usize, &Item)| item.index.is_none_or(|index| index == at);
+        if data.len() != texts.len() || !data.iter().enumerate().all(is_in_place) {
+            return Err(Failure::Nonsense(format!("not one vector for each of {} texts", texts.len())));
+        }
+        let decode = |item: Item| match item.embedding {
+            Embedding::Base64(text) => vector::from_base64(&text).and_then(unit),
+            Embedding::Floats(values) => unit(values),
+        };
+        data.into_iter().map(decode).collect::<Result<_, _>>().map_err(Failure::Nonsense)
+    }
+}
+
+fn may_be_about_size(failure: &Failure) -> bool {
+    match failure {
+        Failure::Refused { status: 400 | 413 | 422, .. } => true,
+        // llama.cpp's answer to an input longer than its physical batch.
+        Failure::Refused { status: 500, message, .. } => message.contains("too large"),
+        _ => false,
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let kind = match failure {
+            _ if may_be_about_size(&failure) => Kind::OverWindow,
+            Failure::Unreachable(_) | Failure::Refused { status: 429 | 502..=504, .. } => Kind::Unavailable,
+            _ => Kind::Upstream,
+        };
+        kind.because(format!("the embeddings server {}", failure.summary())).detailed(failure.detail())
+    }
+}

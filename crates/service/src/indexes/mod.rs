@@ -1,0 +1,243 @@
+//! The indexes that this replica has loaded. Each is a cache of one generation in the store.
+//!
+//! [`Indexes::candidates`] is all that a search needs of an engine. One that runs elsewhere would follow the
+//! same change log behind that call.
+
+mod eviction;
+mod folder;
+mod follower;
+
+use crate::{
+    capacity::{Capacity, Priority, run},
+    error::{Error, Kind, Result, code},
+    metrics::Metrics,
+};
+use folder::Folder;
+use follower::{Follower, Status};
+use futures_util::future::try_join_all;
+use llmgw_catalog::{Catalog, Collection, Generation};
+use llmgw_index::{Candidate, Effort, Lookup, Searched};
+use llmgw_store::{Head, Store};
+use parking_lot::Mutex;
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+/// An index that was used this recently follows the log in the background, so that its searches need not.
+const FOLLOWED: Duration = Duration::from_secs(60);
+
+pub struct Indexes {
+    store: Arc<dyn Store>,
+    capacity: Arc<Capacity>,
+    metrics: Arc<Metrics>,
+    folder: Option<Folder>,
+    /// By generation. One stays here while it is unloaded, so that its directory never has two owners.
+    followers: Mutex<HashMap<String, Arc<Follower>>>,
+    /// The catalog by which removed generations were last cleared away.
+    cleared_for: Mutex<Weak<Catalog>>,
+    /// One merge at a time, which bounds their memory and leaves the other cores alone.
+    merging: tokio::sync::Mutex<()>,
+}
+
+impl Indexes {
+    pub fn new(
+        store: Arc<dyn Store>,
+        capacity: Arc<Capacity>,
+        metrics: Arc<Metrics>,
+        folder: Option<&Path>,
+    ) -> std::io::Result<Self> {
+        let folder = folder.map(Folder::claim).transpose()?;
+        let (followers, cleared_for, merging) = Default::default();
+        Ok(Self { store, capacity, metrics, folder, followers, cleared_for, merging })
+    }
+
+    fn follower(&self, generation: &Generation, tenant: &str) -> Arc<Follower> {
+        let new = || {
+            let directory = self.folder.as_ref().map(|folder| folder.directory(&generation.id));
+            let (store, capacity) = (self.store.clone(), self.capacity.clone());
+            Arc::new(Follower::new(generation.clone(), tenant.into(), store, capacity, directory))
+        };
+        self.followers.lock().entry(generation.id.clone()).or_insert_with(new).clone()
+    }
+
+    fn wanted(&self) -> Vec<(Arc<Follower>, Status)> {
+        let followers: Vec<_> = self.followers.lock().values().cloned().collect();
+        followers
+            .into_iter()
+            .map(|it| (it.clone(), it.status()))
+            .filter(|(_, status)| status.is_wanted)
+            .collect()
+    }
+
+    /// Sees every write that had returned before this call, through any replica. `None` if a collection has
+    /// been removed or has changed its generation.
+    pub async fn candidates(
+        &self,
+        tenant: &str,
+        collections: &[&Collection],
+        lookup: Lookup,
+        patience: Duration,
+    ) -> Result<Option<Vec<Candidate>>> {
+        let ids: Vec<_> = collections.iter().map(|collection| &*collection.generation.id).collect();
+        let heads = self.store.heads(&ids).await?;
+        let current = collections
+            .iter()
+            .map(|collection| self.current(collection, heads.get(&collection.generation.id), patience));
+        let searched: Option<Vec<_>> = try_join_all(current.collect::<Vec<_>>()).await?.into_iter().collect();
+        let Some(searched) = searched else { return Ok(None) };
+        let (turn, running) =
+            (self.capacity.lookups.turn(tenant).await, self.metrics.searches_running.clone());
+        run(Priority::Interactive, Some(turn), move |is_abandoned| {
+            running.inc();
+            let candidates = lookup.run(&searched, is_abandoned);
+            running.dec();
+            Ok(Some(candidates))
+        })
+        .await
+    }
+
+    async fn current(
+        &self,
+        collection: &Collection,
+        head: Option<&Head>,
+        patience: Duration,
+    ) -> Result<Option<Searched>> {
+        let Some(head) = head else { return Ok(None) };
+        let follower = self.follower(&collection.generation, &collection.owner);
+        let loading = |_| {
+            let (done, all) = (follower.status().passages as u64, head.size.passages);
+            let message = format!(
+                "the index of {} is loading ({} of {all} passages); try again shortly",
+                collection.path(),
+                done.min(all)
+            );
+            Kind::Unavailable.because(message).coded(code::INDEX_LOADING)
+        };
+        let snapshot = match follower.touch().filter(|snapshot| snapshot.position == head.position) {
+            None => tokio::time::timeout(patience, follower.catch_up()).await.map_err(loading)??,
+            current => current,
+        };
+        Ok(snapshot
+            .map(|snapshot| Searched { index: snapshot.index, model: collection.generation.model.clone() }))
+    }
+
+    /// After a write: whoever fills a collection is about to search it.
+    pub fn keep_up(&self, generation: &Generation, tenant: &str) {
+        self.follower(generation, tenant).touch();
+    }
+
+    /// Returns once the index holds all that the store does now.
+    pub async fn load(&self, generation: &Generation, tenant: &str) -> Result<()> {
+        let follower = self.follower(generation, tenant);
+        follower.touch();
+        follower.catch_up().await.map(drop)
+    }
+
+    /// Loads and merges the collections, until the budget is used.
+    pub async fn warm(&self, catalog: &Catalog) -> Result<()> {
+        let _merging = self.merging.lock().await;
+        let mut bytes = 0;
+        for collection in catalog.collections.iter() {
+            self.load(&collection.generation, &collection.owner).await?;
+            let follower = self.follower(&collection.generation, &collection.owner);
+            follower.merge(Effort::Quiet).await;
+            bytes += follower.status().snapshot.map_or(0, |snapshot| snapshot.index.bytes());
+            if bytes >= self.capacity.index_bytes {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows the logs of the indexes in use, and loads the generations that they are moving to.
+    pub async fn follow(&self, catalog: &Catalog) -> Result<()> {
+        let mut followed = self.wanted();
+        followed.retain(|(_, status)| status.used.elapsed() < FOLLOWED);
+        if followed.is_empty() {
+            return Ok(());
+        }
+        let heads =
+            self.store.heads(&followed.iter().map(|(it, _)| &*it.generation.id).collect::<Vec<_>>()).await?;
+        for (follower, status) in followed {
+            let Generation { id, collection, .. } = &follower.generation;
+            if heads.get(id).map(|head| head.position) != status.snapshot.map(|snapshot| snapshot.position) {
+                follower.nudge();
+            }
+            let serving = catalog.collection_by_id(collection).filter(|it| it.generation.id == *id);
+            if let Some(next) = serving.and_then(|collection| catalog.next_generation(collection)) {
+                self.keep_up(&next, &follower.tenant);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the merges that are due, one for each index. Returns whether there were any.
+    pub async fn merge(&self) -> bool {
+        let (_merging, mut any) = (self.merging.lock().await, false);
+        for (follower, _) in self.wanted() {
+            if let Some(effort) = follower.status().effort() {
+                any |= follower.merge(effort).await;
+            }
+        }
+        any
+    }
+
+    /// Drops the indexes that are idle or over the budget. It blocks.
+    pub fn evict(&self) {
+        let loaded = |(follower, status): (_, Status)| {
+            let (index, idle) = (status.snapshot?.index, status.used.elapsed());
+            Some((follower, eviction::Loaded { bytes: index.bytes(), heap_bytes: index.heap_bytes(), idle }))
+        };
+        let (followers, loaded): (Vec<Arc<Follower>>, Vec<_>) =
+            self.wanted().into_iter().filter_map(loaded).unzip();
+        for at in eviction::choose(&loaded, self.capacity.index_bytes) {
+            if followers[at].unload() {
+                tracing::debug!(collection = followers[at].generation.collection, "an index was dropped");
+            }
+        }
+    }
+
+    /// Removes the indexes, and the files, of generations that the catalog no longer has. It blocks.
+    pub fn clear_removed(&self, catalog: &Arc<Catalog>) -> Result<()> {
+        if self.cleared_for.lock().as_ptr() == Arc::as_ptr(catalog) {
+            return Ok(());
+        }
+        let mut kept: HashSet<_> = catalog.generations().map(|generation| generation.id).collect();
+        let followers: Vec<_> = self.followers.lock().values().cloned().collect();
+        let mut is_done = true;
+        for follower in followers.iter().filter(|it| !kept.contains(&it.generation.id)) {
+            // One in use may belong to a newer catalog than this.
+            if follower.status().used.elapsed() > Duration::from_secs(1) && follower.unload() {
+                self.followers.lock().remove(&follower.generation.id);
+            } else {
+                is_done = false;
+            }
+        }
+        kept.extend(self.followers.lock().keys().cloned());
+        self.folder.iter().try_for_each(|folder| folder.keep_only(&kept)).map_err(Error::internal)?;
+        if is_done {
+            *self.cleared_for.lock() = Arc::downgrade(catalog);
+        }
+        Ok(())
+    }
+
+    pub fn unload_all(&self) {
+        for (follower, _) in self.wanted() {
+            follower.unload();
+        }
+    }
+
+    pub fn measure(&self) {
+        let all = self.wanted();
+        let indexes = || all.iter().filter_map(|(_, status)| Some(&status.snapshot.as_ref()?.index));
+        self.metrics.indexes_loaded.set(indexes().count() as i64);
+        self.metrics.indexes_loading.set((all.len() - indexes().count()) as i64);
+        self.metrics
+            .indexes_unsettled
+            .set(all.iter().filter(|(_, status)| !status.is_settled).count() as i64);
+        self.metrics.index_bytes.set(indexes().map(|index| index.bytes()).sum::<usize>() as i64);
+    }
+}

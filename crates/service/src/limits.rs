@@ -1,0 +1,50 @@
+//! The limits of the service. Those that follow from the memory budget are in `capacity`.
+
+use std::time::Duration;
+
+llmgw_protocol::limits! {
+    /// A document's name
+    MAX_NAME_BYTES: usize = 1024, bytes;
+    /// A document's metadata, as JSON
+    MAX_METADATA_BYTES: usize = 16 << 10, bytes;
+    /// Passages of one document
+    MAX_PASSAGES: usize = 100_000, count;
+    /// Tokens of a passage, whatever the model could take. Longer ones blur their vector and crowd the prompt
+    MAX_PASSAGE_TOKENS: usize = 400, count;
+    /// The headings that a passage keeps. The outermost go first
+    MAX_PATH_BYTES: usize = 2048, bytes;
+    /// Characters of a source's title. A longer one is cut
+    MAX_TITLE_CHARS: usize = 200, count;
+    /// A source's address. A longer one is left out
+    MAX_URL_BYTES: usize = 2048, bytes;
+    /// Memory for reading one file, however large the memory budget is
+    MAX_READER_BYTES: usize = 2 << 30, bytes;
+    /// A line of a backup, however large the memory budget is
+    MAX_BACKUP_LINE_BYTES: usize = 2 << 30, bytes;
+    /// Documents in one page of a listing
+    MAX_PAGE: u32 = 1000, count;
+    /// Passages that `/v1/query` and `search` can ask for
+    MAX_QUESTION_K: u32 = 100, count;
+    /// Texts in one call to `/v1/embeddings`
+    MAX_INPUTS: usize = 64, count;
+    /// Each of those texts
+    MAX_INPUT_BYTES: usize = 32 << 10, bytes;
+    /// How long a question waits for the built-in embedder. After it, a 503 `overloaded`
+    QUESTION_WAIT: Duration = Duration::from_secs(2), duration;
+    /// How long the filter's search waits for an index to load. After it, a 503 `index_loading`
+    FILTER_LOADING_WAIT: Duration = Duration::from_millis(1500), duration;
+    /// How long any other search waits for that
+    LOADING_WAIT: Duration = Duration::from_secs(20), duration;
+    /// How long a write during a move waits for the new model. After it, the move embeds the document later
+    DUAL_WRITE_WAIT: Duration = Duration::from_secs(5), duration;
+    /// How long an index that nobody uses stays loaded, if it is small enough to load again in a moment
+    INDEX_IDLE: Duration = Duration::from_secs(15 * 60), duration;
+    /// A call to the embeddings server for a question
+    QUESTION_TIMEOUT: Duration = Duration::from_secs(30), duration;
+    /// A call to the embeddings server for passages
+    BATCH_TIMEOUT: Duration = Duration::from_secs(300), duration;
+    /// How long passages wait, in all, for an embeddings server that answers 429
+    RATE_LIMIT_WAIT: Duration = Duration::from_secs(600), duration;
+    /// An answer from an embeddings or rerank server
+    MAX_REPLY_BYTES: usize = 64 << 20, bytes;
+}

@@ -1,0 +1,130 @@
+//! The service's Prometheus metrics. No label holds a tenant, a key or a question.
+
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+use serde::Serialize;
+use std::time::Instant;
+
+type Labels<const N: usize> = [(&'static str, String); N];
+type Durations = Family<Labels<1>, Histogram>;
+
+const PREFIX: &str = "llmgw_kb";
+
+/// A row of the manual's table of metrics.
+#[derive(Serialize)]
+pub struct Described {
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+    help: &'static str,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    pub described: Vec<Described>,
+    requests: Family<Labels<2>, Counter>,
+    request_seconds: Durations,
+    step_seconds: Durations,
+    pub(crate) embedded_passages: Counter,
+    pub(crate) rerank_failures: Counter,
+    pub(crate) searches_running: Gauge,
+    pub(crate) indexes_loaded: Gauge,
+    pub(crate) indexes_loading: Gauge,
+    pub(crate) indexes_unsettled: Gauge,
+    pub(crate) index_bytes: Gauge,
+    pub(crate) task_restarts: Counter,
+}
+
+struct Registrar(Registry, Vec<Described>);
+
+impl Registrar {
+    fn add<M: Metric + Clone>(&mut self, name: &str, metric: M, help: &'static str) -> M {
+        let kind = metric.metric_type().as_str().to_owned();
+        let suffix = if kind == "counter" { "_total" } else { "" };
+        self.1.push(Described { name: format!("{PREFIX}_{name}{suffix}"), kind, help });
+        self.0.register(name, help, metric.clone());
+        metric
+    }
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let durations =
+            || Durations::new_with_constructor(|| Histogram::new(exponential_buckets(0.0005, 2.0, 17)));
+        let (counter, gauge) = (Counter::default, Gauge::default);
+        let mut all = Registrar(Registry::with_prefix(PREFIX), Vec::new());
+        Self {
+            requests: all.add(
+                "requests",
+                Family::default(),
+                "HTTP requests answered, by `route` and `status`",
+            ),
+            request_seconds: all.add("request_duration_seconds", durations(), "Time to answer, by `route`"),
+            step_seconds: all.add(
+                "step_duration_seconds",
+                durations(),
+                "Time in each `step` of a search: `embed`, `search` and `rerank`",
+            ),
+            embedded_passages: all.add("embedded_passages", counter(), "Passages embedded"),
+            rerank_failures: all.add(
+                "rerank_failures",
+                counter(),
+                "Searches that kept the fused order because the reranker failed",
+            ),
+            searches_running: all.add("searches_running", gauge(), "Searches that are using a core"),
+            indexes_loaded: all.add("indexes_loaded", gauge(), "Indexes that can answer"),
+            indexes_loading: all.add(
+                "indexes_loading",
+                gauge(),
+                "Indexes that were asked for and cannot answer yet",
+            ),
+            indexes_unsettled: all.add(
+                "indexes_unsettled",
+                gauge(),
+                "Indexes that a merge is yet to make quicker",
+            ),
+            index_bytes: all.add(
+                "index_bytes",
+                gauge(),
+                "The size of the loaded indexes, mapped files included",
+            ),
+            task_restarts: all.add(
+                "task_restarts",
+                counter(),
+                "Background tasks that crashed and were started again",
+            ),
+            registry: all.0,
+            described: all.1,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn answered(&self, route: &str, status: u16, started: Instant) {
+        self.requests.get_or_create(&[("route", route.into()), ("status", status.to_string())]).inc();
+        self.request_seconds
+            .get_or_create(&[("route", route.into())])
+            .observe(started.elapsed().as_secs_f64());
+    }
+
+    pub(crate) async fn step<T>(&self, step: &str, work: impl Future<Output = T>) -> T {
+        let started = Instant::now();
+        let result = work.await;
+        self.step_seconds.get_or_create(&[("step", step.into())]).observe(started.elapsed().as_secs_f64());
+        result
+    }
+
+    pub(crate) fn render(&self) -> String {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).expect("a String takes any text");
+        text
+    }
+}

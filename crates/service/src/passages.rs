@@ -1,0 +1,89 @@
+//! Makes a document's passages, all but their vectors, and counts the memory that they will take.
+
+use crate::{
+    capacity::Claim,
+    chunk::{Chunk, each_chunk},
+    embedding::Window,
+    error::{Kind, Result},
+    limits::{MAX_PASSAGE_TOKENS, MAX_PASSAGES},
+    reading::{Footprint, STRING_BYTES},
+};
+use llmgw_index::Terms;
+use llmgw_store::{Document, EmbeddedPassage, NewPassage};
+use sha2::{Digest, Sha256};
+use std::sync::atomic::{AtomicBool, Ordering};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A shorter text means different things under different headings, so it is no copy by itself.
+const MIN_COPY_BYTES: usize = 200;
+/// The store makes a copy of all that it writes, as JSON or as a statement's parameters.
+const COPIES: usize = 2;
+const BYTES_PER_TOKEN: usize = 3;
+
+/// The memory that a document's content takes until it is stored.
+pub fn content_bytes(footprint: Footprint) -> usize {
+    (COPIES + 1) * footprint.bytes
+}
+
+/// A guess at the memory that its passages will take.
+pub fn expected_bytes(footprint: Footprint, max_tokens: u32, dimensions: usize) -> usize {
+    let passages = footprint.sections
+        + footprint.bytes / (BYTES_PER_TOKEN * MAX_PASSAGE_TOKENS.min(max_tokens as usize));
+    COPIES * 2 * footprint.bytes + passages * fixed_bytes(dimensions)
+}
+
+fn fixed_bytes(dimensions: usize) -> usize {
+    COPIES * (size_of::<NewPassage>() + dimensions * size_of::<f32>())
+}
+
+pub fn bytes_of(passage: &NewPassage, dimensions: usize) -> usize {
+    let EmbeddedPassage { text, headings, .. } = &passage.embedded;
+    let headings: usize = headings.iter().map(|heading| heading.len() + STRING_BYTES).sum();
+    COPIES * (text.len() + passage.terms.len() + headings) + fixed_bytes(dimensions)
+}
+
+/// `claim` grows from `held` bytes as the passages are made.
+pub fn cut(
+    document: &Document,
+    window: &Window,
+    dimensions: usize,
+    claim: &Claim,
+    mut held: usize,
+    is_abandoned: &AtomicBool,
+) -> Result<Vec<NewPassage>> {
+    let mut passages = Vec::new();
+    each_chunk(&document.content.sections, window, |chunk| {
+        if is_abandoned.load(Ordering::Relaxed) {
+            return Err(Kind::Unavailable.because("the client left"));
+        }
+        if passages.len() == MAX_PASSAGES {
+            return Err(Kind::Unreadable.because(format!("it has more than {MAX_PASSAGES} passages")));
+        }
+        let passage = analysed(unembedded(chunk), &document.name);
+        held += bytes_of(&passage, dimensions);
+        passages.push(passage);
+        claim.cover(held)
+    })?;
+    if passages.is_empty() { Err(Kind::Unreadable.because("it holds no text")) } else { Ok(passages) }
+}
+
+/// The words of a file's own name, which are often the only title that it has.
+fn title_words(name: &str) -> String {
+    let file = name.rsplit('/').next().unwrap_or(name);
+    let words = file.rsplit_once('.').map_or(file, |(stem, _)| stem).split(['-', '_', '.', ' ']);
+    words.filter(|word| !word.contains(char::is_numeric)).collect::<Vec<_>>().join(" ")
+}
+
+fn unembedded(Chunk { text, body_start, headings, page }: Chunk) -> EmbeddedPassage {
+    let compared = Some(&text[body_start..]).filter(|body| body.len() >= MIN_COPY_BYTES).unwrap_or(&text);
+    let fingerprint =
+        xxh3_64(compared.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ").as_bytes());
+    EmbeddedPassage { text, headings, page, fingerprint, vector: Vec::new() }
+}
+
+/// Adds what a passage is found by.
+pub fn analysed(embedded: EmbeddedPassage, document: &str) -> NewPassage {
+    let text_hash = Sha256::digest(&embedded.text)[..16].try_into().expect("SHA-256 has 32 bytes");
+    let terms = Terms::of(&format!("{}\n{}", title_words(document), embedded.text)).as_bytes().to_vec();
+    NewPassage { embedded, text_hash, terms }
+}

@@ -1,0 +1,81 @@
+//! A document given as text, and what every document must satisfy.
+
+use crate::{
+    error::{Kind, Result},
+    limits::{MAX_METADATA_BYTES, MAX_NAME_BYTES},
+};
+use llmgw_extract::{Extracted, MAX_SECTIONS, Metadata, Refusal, Section, clean};
+use llmgw_index::holds_nul;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Text {
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub metadata: Metadata,
+    pub sections: Vec<TextSection>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TextSection {
+    /// Outermost first.
+    #[serde(default)]
+    pub headings: Vec<String>,
+    pub page: Option<u32>,
+    pub text: String,
+}
+
+impl From<Extracted> for Text {
+    fn from(Extracted { metadata, sections }: Extracted) -> Self {
+        let section = |Section { headings, page, text }| TextSection { headings, page, text };
+        Self { metadata, sections: sections.into_iter().map(section).collect() }
+    }
+}
+
+impl Text {
+    pub fn digest(&self) -> String {
+        file_digest(&serde_json::to_vec(&self.sections).expect("sections are plain data"), &self.metadata)
+    }
+
+    pub(super) fn cleaned(self) -> Result<Extracted> {
+        if self.sections.len() > MAX_SECTIONS {
+            return Err(Kind::Unreadable.because(Refusal::TooManySections));
+        }
+        let section = |TextSection { headings, page, text }| Section {
+            headings: headings.iter().map(|heading| clean(heading)).collect(),
+            page,
+            text: clean(&text),
+        };
+        Ok(Extracted { metadata: self.metadata, sections: self.sections.into_iter().map(section).collect() })
+    }
+}
+
+/// Tells a client, before any upload, whether a file is already stored as it is.
+pub fn file_digest(bytes: &[u8], metadata: &Metadata) -> String {
+    let settings = format!("{}\0{}\0", llmgw_extract::VERSION, serde_json::json!(metadata));
+    hex::encode(Sha256::new_with_prefix(settings).chain_update(bytes).finalize())
+}
+
+pub fn check_document_name(name: &str) -> Result<()> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0') {
+        return Err(
+            Kind::Invalid.because(format!("a document's name has 1 to {MAX_NAME_BYTES} bytes and no NUL"))
+        );
+    }
+    Ok(())
+}
+
+pub(crate) fn check_metadata(metadata: &Metadata) -> Result<()> {
+    if serde_json::to_vec(metadata).expect("metadata is JSON").len() > MAX_METADATA_BYTES {
+        return Err(Kind::TooLarge.because(format!("its metadata is over {} KiB", MAX_METADATA_BYTES >> 10)));
+    }
+    if holds_nul(&metadata.clone().into()) {
+        Err(Kind::Invalid.because("its metadata holds a NUL"))
+    } else {
+        Ok(())
+    }
+}

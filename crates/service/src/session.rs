@@ -1,0 +1,93 @@
+//! Who is calling. Only [`crate::Service::authenticate`] makes a [`Session`].
+
+use crate::{
+    capacity::Permit,
+    error::{Error, Kind, Result},
+};
+use llmgw_catalog::{Caller, Catalog, Credentials, Holder, Key};
+use llmgw_protocol::{Selection, code};
+use parking_lot::Mutex;
+use std::{sync::Arc, time::Instant};
+
+/// One request's caller.
+#[derive(Clone)]
+pub struct Session {
+    pub(crate) credentials: Credentials,
+    /// The project that a personal key acts in.
+    pub(crate) project: Option<String>,
+    /// As it was when the request began.
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) began: Instant,
+    /// The memory that the request's body holds. The administrator's is not counted, so it is never refused.
+    pub(crate) body: Option<Arc<Mutex<Permit>>>,
+}
+
+/// Proof that the caller holds the admin key.
+pub struct Admin(pub(crate) Session);
+
+impl Admin {
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.0.catalog
+    }
+}
+
+pub(crate) fn unknown_key() -> Error {
+    Kind::Unauthenticated.because("the key is unknown or revoked").coded(code::INVALID_KEY)
+}
+
+/// Whom the holder's work counts against, as long as no more is known of it.
+pub(crate) fn tenant_of(credentials: &Credentials) -> &str {
+    match credentials {
+        Credentials::Admin => ":admin",
+        Credentials::Gateway => ":gateway",
+        Credentials::Scope(path) | Credentials::Key(Key { holder: Holder::Scope(path), .. }) => path,
+        Credentials::Key(key) => &key.id,
+    }
+}
+
+impl Session {
+    pub fn into_admin(self) -> Result<Admin> {
+        if self.is_admin() {
+            Ok(Admin(self))
+        } else {
+            Err(Kind::Forbidden.because("this needs the admin key"))
+        }
+    }
+
+    pub(crate) fn is_admin(&self) -> bool {
+        matches!(self.credentials, Credentials::Admin)
+    }
+
+    pub(crate) fn tenant(&self) -> &str {
+        tenant_of(&self.credentials)
+    }
+
+    /// Counts a JSON body of this size until the request ends.
+    pub fn hold_body(&self, bytes: usize) -> Result<()> {
+        // The parsed value is held too, and short strings take several times their length.
+        let is_held = self.body.as_ref().is_none_or(|permit| permit.lock().try_hold(4 * bytes));
+        if is_held { Ok(()) } else { Err(Error::overloaded("llmgw-kb is overloaded")) }
+    }
+
+    /// A key is looked up anew, since it may have been changed or revoked while the request waited.
+    pub(crate) fn credentials_in(&self, catalog: &Catalog) -> Result<Credentials> {
+        match &self.credentials {
+            Credentials::Key(key) => {
+                catalog.keys.get(&key.hash).cloned().map(Credentials::Key).ok_or_else(unknown_key)
+            }
+            other => Ok(other.clone()),
+        }
+    }
+
+    pub(crate) fn caller_for(&self, catalog: &Catalog, selection: &Selection) -> Result<Caller> {
+        Ok(catalog.caller(&self.credentials_in(catalog)?, selection)?)
+    }
+
+    pub(crate) fn caller_in(&self, catalog: &Catalog) -> Result<Caller> {
+        self.caller_for(catalog, &Selection { project: self.project.clone(), ..Selection::default() })
+    }
+
+    pub(crate) fn caller(&self) -> Result<Caller> {
+        self.caller_in(&self.catalog)
+    }
+}

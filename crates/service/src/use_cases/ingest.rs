@@ -1,0 +1,160 @@
+//! Takes a document in: cut it, embed what is new, and replace the old one whole.
+
+use crate::{
+    capacity::Claim,
+    embedding::{Urgency, check_dimensions},
+    error::{Kind, Result},
+    limits::{DUAL_WRITE_WAIT, LOADING_WAIT},
+    passages::{content_bytes, cut},
+    reading::Footprint,
+    service::Service,
+    session::Session,
+};
+use llmgw_catalog::{Catalog, Collection, Generation};
+use llmgw_store::{Document, NewPassage, Passages, Written};
+use std::{collections::HashMap, sync::Arc};
+use tokio::time::timeout;
+
+/// Passages that are looked up and embedded together, which bounds the copies of their texts.
+const BATCH: usize = 2048;
+/// Indexing more than this could outlast the patience of the search that comes next.
+const QUICK_TO_INDEX: usize = 2048;
+
+pub struct Stored {
+    pub passages: usize,
+    pub embedded: usize,
+}
+
+fn writable<'a>(session: &Session, catalog: &'a Catalog, id: &str) -> Result<&'a Collection> {
+    let caller = session.caller_in(catalog)?;
+    catalog.collection_by_id(id).ok_or_else(|| Kind::NotFound.because("the collection was removed"))?;
+    Ok(catalog.find_writable(&caller, id)?)
+}
+
+impl Service {
+    pub(super) async fn ingest(
+        &self,
+        session: &Session,
+        collection: &str,
+        document: Arc<Document>,
+        claim: &Claim,
+    ) -> Result<Stored> {
+        let mut catalog = self.catalog_for(session).await?;
+        loop {
+            let found = writable(session, &catalog, collection)?;
+            let (passages, embedded) = self.prepare(&catalog, &found.generation, &document, claim).await?;
+            let stored = Stored { passages: passages.len(), embedded };
+            // A claim of its own, so that a shortage here does not start the whole document again.
+            let next_claim = self.capacity.claim(claim.tenant());
+            let next = self.prepare_next(&catalog, found, &document, &next_claim).await;
+            if self.commit(session, found, document.clone(), passages, next).await? == Written::Done {
+                return Ok(stored);
+            }
+            catalog = self.store.catalog().await?;
+        }
+    }
+
+    /// A move would never catch up with steady writes, unless they fill its generation too. A new model that
+    /// is slow or down must not stop them, though: the move takes what is missed here.
+    async fn prepare_next(
+        &self,
+        catalog: &Catalog,
+        collection: &Collection,
+        document: &Arc<Document>,
+        claim: &Claim,
+    ) -> Option<Passages> {
+        let next = catalog
+            .next_generation(collection)
+            .filter(|next| !self.stuck_moves.lock().contains_key(&next.id))?;
+        let (passages, _) =
+            timeout(DUAL_WRITE_WAIT, self.prepare(catalog, &next, document, claim)).await.ok()?.ok()?;
+        Some((next, passages))
+    }
+
+    pub(super) async fn commit(
+        &self,
+        session: &Session,
+        collection: &Collection,
+        document: Arc<Document>,
+        passages: Vec<NewPassage>,
+        next: Option<Passages>,
+    ) -> Result<Written> {
+        let (Collection { id, owner, generation, .. }, is_large) =
+            (collection, passages.len() > QUICK_TO_INDEX);
+        let turn = self.capacity.writes.turn(owner).await;
+        // Embedding can take minutes, and the key may have been revoked meanwhile.
+        writable(session, &*self.catalog_for(session).await?, id)?;
+        let written = self.store.put_document(document, (generation.clone(), passages), next).await?;
+        drop(turn);
+        if written == Written::Done {
+            self.indexes.keep_up(generation, owner);
+            if is_large {
+                // The document is stored whatever comes of this.
+                timeout(LOADING_WAIT, self.indexes.load(generation, owner)).await.ok();
+            }
+        }
+        Ok(written)
+    }
+
+    /// The document's passages in this generation, and how many had to be embedded.
+    pub(super) async fn prepare(
+        &self,
+        catalog: &Catalog,
+        generation: &Generation,
+        document: &Arc<Document>,
+        claim: &Claim,
+    ) -> Result<(Vec<NewPassage>, usize)> {
+        let dimensions = self.calibration(catalog, &generation.model).await?.dimensions;
+        let window = self.embedder.window(&generation.model, generation.max_tokens).await?;
+        let attempt = |window| async move {
+            let (document, shared) = (document.clone(), claim.clone());
+            let cutting = self.capacity.in_bulk(claim.tenant(), move |is_abandoned| {
+                let held = content_bytes(Footprint::of(&document.content));
+                cut(&document, &window, dimensions, &shared, held, is_abandoned)
+            });
+            let mut passages = cutting.await?;
+            let embedded = self.embed_passages(claim.tenant(), generation, dimensions, &mut passages).await?;
+            Ok((passages, embedded))
+        };
+        window.after(&generation.document_prefix).narrowing(attempt).await
+    }
+
+    /// Gives each passage its vector. Only a text that the generation does not hold is embedded, and only once.
+    async fn embed_passages(
+        &self,
+        tenant: &str,
+        generation: &Generation,
+        dimensions: usize,
+        passages: &mut [NewPassage],
+    ) -> Result<usize> {
+        let mut first = HashMap::new();
+        let distinct: Vec<_> = (0..passages.len())
+            .filter(|&at| *first.entry(passages[at].text_hash).or_insert(at) == at)
+            .collect();
+        let mut embedded = 0;
+        for batch in distinct.chunks(BATCH) {
+            let hashes = batch.iter().map(|&at| passages[at].text_hash).collect();
+            let mut vectors = self.store.known_vectors(generation, hashes).await?;
+            let new = batch.iter().map(|&at| &passages[at]).filter(|it| !vectors.contains_key(&it.text_hash));
+            let (hashes, texts): (Vec<_>, Vec<_>) = new
+                .map(|it| (it.text_hash, format!("{}{}", generation.document_prefix, it.embedded.text)))
+                .unzip();
+            let made = self.embedder.embed(tenant, &generation.model, texts, Urgency::Document).await?;
+            embedded += made.len();
+            self.metrics.embedded_passages.inc_by(made.len() as u64);
+            vectors.extend(hashes.into_iter().zip(made));
+            for &at in batch {
+                let vector = vectors.remove(&passages[at].text_hash).unwrap_or_default();
+                check_dimensions(&generation.model, &vector, dimensions)?;
+                passages[at].embedded.vector = vector;
+            }
+        }
+        for at in 0..passages.len() {
+            let original = first[&passages[at].text_hash];
+            if original != at {
+                passages[at].embedded.vector = passages[original].embedded.vector.clone();
+            }
+        }
+        Ok(embedded)
+    }
+}

@@ -1,0 +1,19 @@
+//! What a caller can ask of the service. Each public method takes the caller first, and checks its rights.
+
+pub mod access;
+pub mod backup;
+pub mod collections;
+pub mod documents;
+mod edit;
+pub mod embeddings;
+pub mod explain;
+mod ingest;
+pub mod keys;
+mod models;
+mod moves;
+pub mod question;
+mod reranking;
+mod resolve;
+pub mod search;
+mod tenancy;
+pub mod upload;

@@ -1,0 +1,110 @@
+//! What a search is asked, checked and in one form, whether it comes from the filter or from a person.
+
+use super::access::ViewAs;
+use crate::{
+    error::{Kind, Result},
+    limits::{FILTER_LOADING_WAIT, LOADING_WAIT},
+    session::Session,
+};
+use llmgw_catalog::{Caller, Catalog};
+use llmgw_index::{Filter, fusion::Mode};
+use llmgw_protocol::{DEFAULT_K, MAX_K, MAX_QUERY_BYTES, Query, SearchRequest, Selection, window::ends};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// As in the filter: a follow-up is searched with this many user messages before it.
+const EARLIER_MESSAGES: usize = 2;
+
+#[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    /// Ids, names, paths or `*`. Empty means the caller's default.
+    #[serde(default)]
+    pub collections: Vec<String>,
+    pub question: String,
+    /// The user's earlier messages, oldest first.
+    #[serde(default)]
+    pub earlier: Vec<String>,
+    /// From 1 to 100; 5 when absent.
+    pub k: Option<u32>,
+    /// The text of a metadata filter.
+    pub filter: Option<String>,
+    #[serde(default)]
+    pub mode: Mode,
+}
+
+pub(super) enum Asker {
+    /// Its queries bring their vectors.
+    Filter(Selection),
+    Person(ViewAs),
+}
+
+pub(super) struct Search {
+    pub asker: Asker,
+    pub collections: Vec<String>,
+    /// The question, and for a follow-up the conversation.
+    pub queries: Vec<Query>,
+    pub k: usize,
+    pub filter: Option<Filter>,
+    pub mode: Mode,
+}
+
+fn checked_k(k: u32, most: u32) -> Result<usize> {
+    let is_valid = (1..=most).contains(&k);
+    is_valid.then_some(k as usize).ok_or_else(|| Kind::Invalid.because(format!("k must be from 1 to {most}")))
+}
+
+fn parsed(filter: Option<String>) -> Result<Option<Filter>> {
+    filter.as_deref().map(Filter::parse).transpose().map_err(|cause| Kind::Invalid.because(cause))
+}
+
+impl Search {
+    pub fn of_filter(mut request: SearchRequest) -> Result<Self> {
+        let queries: Vec<_> = [request.question].into_iter().chain(request.conversation).collect();
+        if queries.iter().any(|query| query.text.len() > MAX_QUERY_BYTES) {
+            return Err(Kind::Invalid.because(format!("a query's text has at most {MAX_QUERY_BYTES} bytes")));
+        }
+        Ok(Self {
+            collections: std::mem::take(&mut request.selection.collections),
+            asker: Asker::Filter(request.selection),
+            queries,
+            k: checked_k(request.k, MAX_K)?,
+            filter: parsed(request.filter)?,
+            mode: Mode::Hybrid,
+        })
+    }
+
+    pub fn of_person(request: Question, view_as: ViewAs, most: u32) -> Result<Self> {
+        let question = request.question.trim();
+        if question.is_empty() {
+            return Err(Kind::Invalid.because("the question is empty"));
+        }
+        let earlier: Vec<_> =
+            request.earlier.iter().map(|text| text.trim()).filter(|text| !text.is_empty()).collect();
+        let recent = &earlier[earlier.len().saturating_sub(EARLIER_MESSAGES)..];
+        let conversation = (!recent.is_empty()).then(|| format!("{}\n{question}", recent.join("\n")));
+        let texts = [question].into_iter().chain(conversation.as_deref());
+        Ok(Self {
+            asker: Asker::Person(view_as),
+            collections: request.collections,
+            queries: texts
+                .map(|text| Query { text: ends(text, MAX_QUERY_BYTES), ..Query::default() })
+                .collect(),
+            k: checked_k(request.k.unwrap_or(DEFAULT_K), most)?,
+            filter: parsed(request.filter)?,
+            mode: request.mode,
+        })
+    }
+
+    pub fn caller(&self, session: &Session, catalog: &Catalog) -> Result<Caller> {
+        match &self.asker {
+            Asker::Filter(selection) => session.caller_for(catalog, selection),
+            Asker::Person(view_as) => view_as.caller(session, catalog),
+        }
+    }
+
+    /// How long it waits for an index to load.
+    pub fn patience(&self) -> Duration {
+        if matches!(self.asker, Asker::Filter(_)) { FILTER_LOADING_WAIT } else { LOADING_WAIT }
+    }
+}
