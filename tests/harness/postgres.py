@@ -1,4 +1,4 @@
-"""Runs a real Postgres with pgvector on loopback, as root or not."""
+"""Runs a real Postgres, and PgBouncer before it, on loopback, as root or not."""
 
 import functools
 import os
@@ -10,22 +10,26 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from harness.envoy import ROOT, wait_for
+from harness.ports import free_port
 
 
 @functools.cache
+def _tool(name: str) -> Path:
+    return Path(subprocess.check_output([sys.executable, ROOT / "scripts/tool.py", name], text=True).strip())
+
+
 def programs() -> Path:
-    tool = [sys.executable, str(ROOT / "scripts/tool.py"), "postgres"]
-    # Root's own cache is closed to the user that Postgres runs as.
-    env = {**os.environ, "LLMGW_CACHE": "/var/cache/llmgw"} if _as_owner() else None
-    return Path(subprocess.check_output(tool, text=True, env=env).strip()).parent
+    return _tool("postgres").parent
 
 
 def _as_owner() -> dict[str, Any]:
-    """Postgres refuses to run as root."""
+    """Both servers refuse to run as root."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")
@@ -41,8 +45,7 @@ class Postgres:
         self._standby_of, self._settings = standby_of, settings
         self.folder = Path(tempfile.mkdtemp(prefix="llmgw-postgres-"))
         self.data = (within or self.folder) / "data"
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port: int = free.getsockname()[1]
+        self.port = free_port()
         self._address = ["-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres"]
 
     def __enter__(self) -> Self:
@@ -98,6 +101,49 @@ class Postgres:
         self.process.send_signal(how)
         self.process.wait()
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Its connections stay open, and nothing answers on them."""
+        self.process.send_signal(signal.SIGSTOP)
+        children = subprocess.check_output(["pgrep", "-P", str(self.process.pid)]).split()
+
+        def tell_children(how: signal.Signals) -> None:
+            for child in children:
+                with suppress(ProcessLookupError):
+                    os.kill(int(child), how)
+
+        try:
+            tell_children(signal.SIGSTOP)
+            yield
+        finally:
+            tell_children(signal.SIGCONT)
+            self.process.send_signal(signal.SIGCONT)
+
+    @contextmanager
+    def pooled(self, database: str, connections: int) -> Iterator[str]:
+        """The database's URL through PgBouncer in transaction mode."""
+        port, settings = free_port(), self.folder / "pgbouncer.ini"
+        settings.write_text(
+            f"[databases]\n{database} = host=127.0.0.1 port={self.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = transaction\ndefault_pool_size = {connections}\n"
+            # Whatever a client leaves in a session is lost at once, and not only now and then.
+            "server_reset_query_always = 1\nserver_round_robin = 1\n"
+        )
+        self.own(settings)
+        with subprocess.Popen([_tool("pgbouncer"), settings], cwd="/", **_as_owner()) as pooler:
+
+            def listens() -> bool:
+                assert pooler.poll() is None, "PgBouncer has ended"
+                with socket.socket() as probe:
+                    return probe.connect_ex(("127.0.0.1", port)) == 0
+
+            try:
+                wait_for(listens, "PgBouncer to start")
+                yield f"postgres://postgres@127.0.0.1:{port}/{database}"
+            finally:
+                pooler.kill()
+
     def url(self, database: str) -> str:
         return f"postgres://postgres@127.0.0.1:{self.port}/{database}"
 
@@ -109,13 +155,19 @@ class Postgres:
     def new_schema(self) -> str:
         """Much cheaper than a database."""
         name, url = f"kb_{secrets.token_hex(4)}", self.url("postgres")
-        sql(
-            url,
-            f"SET client_min_messages = error; CREATE EXTENSION IF NOT EXISTS vector; CREATE SCHEMA {name}",
-        )
-        return f"{url}?options=-csearch_path%3D{name},public"
+        sql(url, f"CREATE SCHEMA {name}")
+        return f"{url}?options=-csearch_path%3D{name}"
 
 
 def sql(url: str, statement: str) -> str:
     command: list[str | Path] = [programs() / "psql", url, "-XAt", "-c", statement]
     return subprocess.check_output(command, text=True).strip()
+
+
+def dump(url: str) -> bytes:
+    return subprocess.check_output([programs() / "pg_dump", "--clean", "--if-exists", url])
+
+
+def restore(url: str, dumped: bytes) -> None:
+    command: list[str | Path] = [programs() / "psql", url, "-Xq1", "-v", "ON_ERROR_STOP=1", "-f", "-"]
+    subprocess.run(command, input=dumped, stdout=subprocess.DEVNULL, check=True)

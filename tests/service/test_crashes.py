@@ -15,17 +15,10 @@ from harness.postgres import sql
 
 KILLS = int(os.environ.get("KILLS", 5))
 WRITERS, DOCUMENTS_EACH = 4, 3
-# Each is 0 when what is derived from the passages agrees with them.
+# Each is 0 when the counts that Postgres keeps agree with its rows.
 DISAGREEMENTS = """SELECT
-    (SELECT coalesce(sum(postings - dead_postings), 0) FROM llmgw_segments)
-     - (SELECT coalesce(sum(length(terms) / 9), 0) FROM llmgw_passages),
-    (SELECT count(*) FROM llmgw_segments FULL JOIN
-         (SELECT segment AS id, sum(length(postings)) / 8 AS paged FROM llmgw_postings GROUP BY 1) p
-     USING (id) WHERE postings IS DISTINCT FROM paged),
-    (SELECT count(*) FROM llmgw_segments, llmgw_passages p WHERE p.id = ANY(dead)),
-    (SELECT count(*) FROM llmgw_vectors) - (SELECT count(*) FROM llmgw_passages),
-    (SELECT sum(total_length) FROM llmgw_shelves)
-     - (SELECT coalesce(sum(get_byte(terms, 0) + 256 * get_byte(terms, 1)), 0) FROM llmgw_passages)"""
+    (SELECT sum(passages) FROM llmgw_generations) - (SELECT count(*) FROM llmgw_passages),
+    (SELECT sum(documents) FROM llmgw_generations) - (SELECT count(*) FROM llmgw_documents)"""
 
 
 def texts(name, version):
@@ -63,7 +56,7 @@ def check(kb, acknowledged, tried):
     described = kb("collection", "show", "docs")
     assert (described["documents"], described["passages"]) == (sum(map(bool, sizes)), sum(sizes))
     if kb.database:
-        assert sql(kb.database, DISAGREEMENTS) == "0|0|0|0|0"
+        assert sql(kb.database, DISAGREEMENTS) == "0|0"
 
 
 def test_every_acknowledged_document_is_whole_after_a_kill(remote, server, request):
