@@ -34,7 +34,7 @@ def kb(tmp_path_factory, model_server):
         with socket.create_server(("127.0.0.1", 0)) as held:
             port = held.getsockname()[1]
             flags = ("--gateway-url", f"http://127.0.0.1:{port}", "--rerank-url", model_url)
-            kb = servers.enter_context(Kb(folder / "kb", *flags, "--rerank-timeout-ms", str(PATIENCE_MS)))
+            kb = servers.enter_context(Kb(folder / "kb", *flags))
             admin_port = free_port()
         stack = servers.enter_context(Stack(folder / "envoy"))
         stack.admin_url = f"http://127.0.0.1:{admin_port}"

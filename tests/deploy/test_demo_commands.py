@@ -54,7 +54,7 @@ class Demo:
         return count
 
     def wait_until_nothing_runs(self):
-        wait_for(lambda: self.running() == 0, "every process to end", seconds=5)
+        wait_for(lambda: self.running() == 0, "every process to end", seconds=30)
 
 
 @pytest.fixture

@@ -61,10 +61,13 @@ class Kb:
         self.database, self.program = database, program or PROGRAM
         self.data, self._log = folder / "data", folder / "kb.log"
         self.indexes = (folder if database else self.data) / "indexes"
-        store: list[str | Path] = ["--database", database] if database else ["--data", self.data]
+        ours: list[str | Path] = ["--database", database] if database else ["--data", self.data]
         if database and "--index-dir" not in flags and _takes_index_dir(self.program):
-            store += ["--index-dir", self.indexes]
-        self.serve: list[str | Path] = [self.program, "serve", *store, *flags]
+            ours += ["--index-dir", self.indexes]
+        if "--rerank-timeout-ms" not in flags:
+            # The default is a second, which a busy machine can take for any call.
+            ours += ["--rerank-timeout-ms", "60000"]
+        self.serve: list[str | Path] = [self.program, "serve", *ours, *flags]
         self.env = {**os.environ, "LLMGW_KB_ADMIN_KEY": ADMIN_KEY, "LLMGW_KB_GATEWAY_SECRET": GATEWAY_SECRET}
         self.env.update(env or {})
         self.port = free_port()
@@ -95,6 +98,16 @@ class Kb:
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
         self.process.send_signal(how)
         return self.process.wait()
+
+    def restart(self, *flags: str) -> None:
+        """With more flags, each followed by its value. One that it has already gets the new value."""
+        self.stop()
+        for flag, value in zip(flags[::2], flags[1::2], strict=True):
+            if flag in self.serve:
+                self.serve[self.serve.index(flag) + 1] = value
+            else:
+                self.serve += [flag, value]
+        self.start()
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")

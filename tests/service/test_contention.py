@@ -1,5 +1,6 @@
 """Work that competes: uploads with revocations, changes with changes, and commands with each other."""
 
+import itertools
 import shutil
 import signal
 import sqlite3
@@ -12,7 +13,9 @@ from harness.kb import Kb, route, write_files
 
 
 def test_uploads_that_fill_the_service_keep_no_revocation_out(remote):
-    writer = remote.key("acme", "--write")
+    remote.restart("--memory", "256MiB")
+    writer, elsewhere = remote.key("acme", "--write"), remote.collection(model="words")
+    neighbour = remote.key(elsewhere.split("/")[0], "--write")
     remote.put("acme/docs", "secret", "Text.")
     headers = {"authorization": f"Bearer {writer}", "content-length": (64 << 20) - 1}
     head = wire.head(route("acme/docs", "/file?name=a.txt"), headers).replace(b"POST", b"PUT", 1)
@@ -20,11 +23,12 @@ def test_uploads_that_fill_the_service_keep_no_revocation_out(remote):
 
         def is_full():
             uploads.enter_context(wire.connect(remote.port)).sendall(head)
-            return remote.http("GET", route("docs"), key=writer).status_code == 503
+            return remote.put("docs", "one-more", "Text.", writer).status_code == 503
 
         wait_for(is_full, "slow uploads to take all the room")
         assert remote.http("DELETE", route("acme/docs", "/document?name=secret")).status_code == 200
-        [key] = remote.http("GET", "/v1/keys").json()
+        assert remote.put(elsewhere, "note", "Text.", neighbour).status_code == 200
+        [key] = [it for it in remote.http("GET", "/v1/keys").json() if it["scope"] == "acme"]
         assert remote.http("DELETE", f"/v1/keys/{key['id']}").status_code == 200
         assert remote.http("POST", "/v1/resolve", {}, writer).status_code == 401
 
@@ -53,6 +57,26 @@ def test_a_large_apply_ends_while_keys_are_being_made(remote):
         finally:
             done.set()
     assert len(remote("key", "list")) == sum(maker.result() for maker in makers)
+
+
+def test_a_move_ends_while_its_collection_is_being_written(remote):
+    remote("model", "add", "wide")
+    done, names = Event(), [f"{n}" for n in range(40)]
+
+    def write():
+        for version in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
+            remote.put("acme/docs", names[version % len(names)], f"Version {version}.").raise_for_status()
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(write)
+        try:
+            wait_for(lambda: len(remote.names("acme/docs")) == len(names), "the first round of writes")
+            moved = remote("collection", "set", "acme/docs", "--model", "wide", "--wait")
+        finally:
+            done.set()
+    writing.result()
+    assert (moved["model"], moved["moving"]) == ("wide", None)
+    assert sorted(remote.found("acme/docs", "version", "--mode", "vector", "-k", 100)) == sorted(names)
 
 
 def test_two_runs_can_prune_at_once(remote, folder):

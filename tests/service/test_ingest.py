@@ -6,6 +6,8 @@ import signal
 import subprocess
 import threading
 
+import pytest
+
 from harness import wait_for
 from harness.kb import PROGRAM, Kb, count_words, inputs, route, write_files
 
@@ -146,24 +148,36 @@ def test_an_interrupted_run_resumes(remote, server, folder):
     assert {"Note 4.", "Note 5."} <= set(inputs(server)) <= {"Note 3.", "Note 4.", "Note 5."}
 
 
-def test_a_reader_that_stalls_or_dies_costs_one_file(tmp_path, server, folder):
-    write_files(folder, {"slow.html": "<p>word <b>bold</b></p>" * 1_000_000, "good.txt": "Fine."})
-    with Kb(tmp_path, "--embeddings-url", server.url, "--read-timeout-ms", "1") as kb:
+@pytest.mark.parametrize(
+    ("signals", "cause"),
+    [
+        ([signal.SIGSTOP], "reading it took more than 8 s"),
+        # A reader that dies is tried once more, with more memory.
+        ([signal.SIGKILL] * 2, "its reader crashed"),
+    ],
+    ids=["stalls", "dies"],
+)
+def test_a_reader_that_stalls_or_dies_costs_one_file(tmp_path, server, folder, signals, cause):
+    write_files(folder, {"bad.html": "<p>word <b>bold</b></p>" * 1_000_000, "good.txt": "Fine."})
+    with Kb(tmp_path, "--embeddings-url", server.url, "--read-timeout-ms", "8000") as kb:
         kb("model", "add", "words")
-        docs = kb.collection(model="words")
-        assert "slow.html: reading it took more than" in kb.refusal("ingest", docs, folder)
-        assert kb.names(docs) == ["good.txt"]
+        docs, hit = kb.collection(model="words"), set()
 
-        kb.stop()
-        kb.serve[-1] = "60000"
-        kb.start()
-        command = [PROGRAM, "ingest", docs, folder]
+        def new_readers():
+            children = subprocess.run(
+                ["pgrep", "-P", str(kb.process.pid), "-f", "read-file"], capture_output=True
+            )
+            return set(map(int, children.stdout.split())) - hit
+
+        command = [PROGRAM, "ingest", docs, folder, "--jobs", "1"]
         with subprocess.Popen(command, env=kb.client_env(), stderr=subprocess.PIPE, text=True) as run:
-            children = ["pgrep", "-P", str(kb.process.pid)]
-            reader = wait_for(lambda: subprocess.run(children, capture_output=True).stdout, "the reader")
-            os.kill(int(reader), signal.SIGKILL)
-            assert "slow.html: the file is corrupt: its reader crashed" in run.communicate()[1]
-        assert kb.found(docs, "fine") == ["good.txt"]
+            for how in signals:
+                [reader] = wait_for(new_readers, "a reader")
+                os.kill(reader, how)
+                hit.add(reader)
+            said = dict(line.split(": ", 1) for line in run.communicate()[1].splitlines())
+        assert cause in said["bad.html"]
+        assert kb.found(docs, "fine") == kb.names(docs) == ["good.txt"]
 
 
 def test_a_search_sees_a_document_wholly_old_or_wholly_new(remote):

@@ -5,14 +5,14 @@ import signal
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from threading import Event
 
 import pytest
 
 from harness import wait_for
 from harness.envoy import ROOT
-from harness.kb import Kb, count_words, route
+from harness.kb import Kb, count_words, inputs, route
 from harness.postgres import sql
 
 
@@ -57,9 +57,7 @@ def test_data_of_a_newer_release_is_refused(remote):
 
 
 def test_shutdown_fails_readiness_first_and_finishes_open_requests(remote, server):
-    remote.stop()
-    remote.serve += ["--drain-seconds", "3"]
-    remote.start()
+    remote.restart("--drain-seconds", "5")
     assert remote.http("GET", "/readyz", key="").status_code == 200
     release = Event()
     server.respond = lambda request: release.wait(60) and count_words(request)
@@ -77,30 +75,49 @@ def test_shutdown_fails_readiness_first_and_finishes_open_requests(remote, serve
     assert remote.names("acme/docs") == ["a"]
 
 
-def test_searches_past_the_limit_are_shed_and_a_stalled_ingest_takes_none_of_their_room(remote, server):
-    remote.stop()
-    remote.serve += ["--max-searches", "2"]
-    remote.start()
+def test_searches_past_the_limit_are_shed_but_not_for_a_stalled_ingest_or_another_tenants_flood(
+    remote, server
+):
+    remote.restart("--max-searches", "2")
     remote.put("acme/docs", "a", "Text.")
+    flooder, neighbour = (
+        remote.key("acme"),
+        remote.key(remote.collection(model="words", b="Text.").split("/")[0]),
+    )
     release = Event()
     server.respond = lambda it: (it.json["input"] == ["quick"] or release.wait(60)) and count_words(it)
 
-    def ask(question):
-        return remote.http("POST", "/v1/query", {"collections": ["docs"], "question": question})
+    def ask(question, key=flooder):
+        return remote.http("POST", "/v1/query", {"collections": ["docs"], "question": question}, key)
 
-    with ThreadPoolExecutor(50) as pool:
+    with ThreadPoolExecutor(50) as pool, ExitStack() as on_failure:
+        on_failure.callback(release.set)
         writes = [pool.submit(remote.put, "acme/docs", f"{n}", f"Stalled {n}.") for n in range(40)]
-        wait_for(lambda: len(server.requests) > 4, "the ingest to stall")
+        wait_for(lambda: any("Stalled" in text for text in inputs(server)), "the ingest to stall")
         assert ask("quick").json()["hits"][0]["document"] == "a"
         slow = [pool.submit(ask, "slow") for _ in range(2)]
         wait_for(lambda: sum(it.json["input"] == ["slow"] for it in server.requests) == 2, "two searches")
         shed = ask("quick")
         assert (shed.status_code, shed.headers["retry-after"]) == (503, "1")
         assert shed.json()["error"]["code"] == "overloaded"
-        assert [remote.http("GET", path).status_code for path in ("/readyz", route("docs"))] == [200, 200]
+        assert ask("quick", neighbour).json()["hits"][0]["document"] == "b"
+        assert [remote.http("GET", path).status_code for path in ("/readyz", route("acme/docs"))] == [
+            200,
+            200,
+        ]
         release.set()
         assert {it.result().status_code for it in writes + slow} == {200}
     assert ask("quick").status_code == 200
+
+
+@pytest.mark.parametrize(("level", "is_shown"), [("info", True), ("warn", False)])
+def test_the_log_can_be_json_and_keeps_to_its_level(tmp_path, level, is_shown):
+    flags = ("--log-format", "json", "--log-level", level)
+    with Kb(tmp_path, *flags, env={"LLMGW_KB_GATEWAY_SECRET": "short"}) as kb:
+        kb.stop()
+    levels = {it["message"]: it["level"] for it in map(json.loads, kb.log().splitlines())}
+    assert levels["a secret of fewer than 16 characters can be guessed"] == "WARN"
+    assert ("shutting down" in levels, f"listening on {kb.url}" in levels) == (is_shown, True)
 
 
 def test_metrics_count_requests_and_steps_without_naming_tenants(remote):

@@ -168,8 +168,10 @@ def test_a_reranker_reorders_more_passages_than_are_asked_for(reranked, server):
 )
 def test_a_failing_reranker_leaves_the_fused_order(reranked, server, reply):
     done = threading.Event()
+    if reply is None:
+        reranked.restart("--rerank-timeout-ms", "200")
     server.respond = lambda it: (
-        count_words(it) if "input" in it.json else reply or (done.wait(30) and Reply())
+        count_words(it) if "input" in it.json else reply or (done.wait(120) and Reply())
     )
     assert reranked.found("acme/docs", "leave", "-k", 2) == ["a", "b"]
     done.set()

@@ -132,7 +132,7 @@ def test_no_key_or_question_is_stored_or_logged(tree):
             [programs() / "pg_dump", "-n", sql(tree.database, "SELECT current_schema"), tree.database]
         )
     else:
-        kept = b"".join(file.read_bytes() for file in tree.data.iterdir())
+        kept = b"".join(file.read_bytes() for file in tree.data.rglob("*") if file.is_file())
     kept += tree.log().encode()
     assert b"The secret of acme." in kept
     for secret in (key, ADMIN_KEY, GATEWAY_SECRET, "zebrafish"):
