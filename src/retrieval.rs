@@ -12,6 +12,9 @@ use crate::worker::Worker;
 use llmgw_protocol::{DEFAULT_K, Query, Resolution, SearchRequest, SearchResponse, Selection};
 use std::rc::Rc;
 
+/// Another retrieval service may have ids of any length, and each cached lookup keeps one.
+const MAX_AFFINITY_BYTES: usize = 128;
+
 /// Call [`Self::resolve`] until it is [`Progress::Resolved`], then [`Self::search`] until it is
 /// [`Progress::Found`], passing every answer to [`Self::on_answer`]. A failure ends it.
 pub struct Retrieval {
@@ -122,8 +125,7 @@ impl Retrieval {
             Purpose::Resolve => {
                 let lookup = response
                     .and_then(|response| service::resolution(response, self.search.selection.may_be_empty()));
-                let without_ids = |resolution| Rc::new(Resolution { collections: Vec::new(), ..resolution });
-                return self.looked_up(lookup.map(without_ids), host);
+                return self.looked_up(lookup.map(to_remember), host);
             }
             Purpose::Embed(model) => response.and_then(|response| self.embedded(model, response, host)),
             _ => response.and_then(|response| self.searched(service::read(purpose, response)?)),
@@ -147,6 +149,7 @@ impl Retrieval {
             self.callouts.caller_name = printable(&self.resolution.caller).into_owned();
             host.set_log_field(field::CALLER, &self.callouts.caller_name);
         }
+        self.callouts.affinity = self.resolution.collections.first().cloned();
         match &self.doubt {
             _ if self.resolution.models.is_empty() => Ok(Progress::NoCollections),
             None => Ok(Progress::Resolved),
@@ -255,4 +258,11 @@ impl Retrieval {
 
 fn queries(search: &mut SearchRequest) -> impl Iterator<Item = &mut Query> {
     [&mut search.question].into_iter().chain(&mut search.conversation)
+}
+
+/// Of the ids only the least is kept, for the affinity header: searches that share collections tend to share it.
+fn to_remember(resolution: Resolution) -> Rc<Resolution> {
+    let least = resolution.collections.iter().min().filter(|id| id.len() <= MAX_AFFINITY_BYTES);
+    let collections = least.map(|id| printable(id).into_owned()).into_iter().collect();
+    Rc::new(Resolution { collections, ..resolution })
 }

@@ -66,6 +66,8 @@ pub struct Callouts {
     caller: Caller,
     /// The caller's name, once the retrieval service has told it.
     pub caller_name: String,
+    /// For [`llmgw_protocol::AFFINITY_HEADER`].
+    pub affinity: Option<String>,
     /// Whether the embeddings server is asked to cut questions to the window, as the service's own can.
     pub asks_for_cut: bool,
     /// Whether embeddings calls go to the retrieval cluster instead of their own.
@@ -90,6 +92,7 @@ impl Callouts {
             services,
             caller,
             caller_name,
+            affinity: None,
             asks_for_cut,
             embeds_at_service,
             trace,
@@ -171,6 +174,9 @@ impl Callouts {
         }
         if matches!(purpose, Purpose::Embed(_)) && self.asks_for_cut {
             headers.push((llmgw_protocol::CUT_HEADER, "ends"));
+        }
+        if let (Purpose::Search, Some(affinity)) = (purpose, &self.affinity) {
+            headers.push((llmgw_protocol::AFFINITY_HEADER, affinity));
         }
         headers.extend(self.trace.iter().map(|(name, value)| (name.as_str(), value.as_str())));
 

@@ -24,6 +24,8 @@ pub const PASSAGE_PATH: &str = "/v1/passage";
 pub const EMBEDDINGS_PATH: &str = "/v1/embeddings";
 /// On a call to [`EMBEDDINGS_PATH`]: the inputs are questions, to be cut to their start and their end.
 pub const CUT_HEADER: &str = "x-llmgw-cut";
+/// On a search: one of its collections' ids. A proxy that hashes on it keeps each index on few replicas.
+pub const AFFINITY_HEADER: &str = "x-llmgw-affinity";
 
 /// In place of a name: every collection that the caller may read.
 pub const ALL_COLLECTIONS: &str = "*";
@@ -34,7 +36,7 @@ pub mod code {
     pub const INVALID_KEY: &str = "invalid_api_key";
     /// 401: an identity was asserted without the gateway secret. The operator's fault, not the client's.
     pub const UNTRUSTED_GATEWAY: &str = "untrusted_gateway";
-    /// 403: the caller has no place in that project, or none in the tree.
+    /// 403: the caller is not in that project, or in no scope at all.
     pub const NOT_A_MEMBER: &str = "not_a_member";
     /// 404: no readable collection has that id or name.
     pub const COLLECTION_NOT_FOUND: &str = "collection_not_found";
