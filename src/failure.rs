@@ -18,12 +18,12 @@ described_enum! {
         InvalidBody,
         /// The passage route's query names no passage
         InvalidSource,
-        /// The name fits collections in several of the caller's places, or a source fits passages in several
+        /// The name fits collections in several of the caller's scopes, or a source fits passages in several
         /// collections
         AmbiguousCollection,
         /// No key, or an unknown or revoked one
         InvalidKey,
-        /// The caller has no place in that project, or none at all
+        /// The caller is not in that project, or in no scope at all
         NotAMember,
         /// No readable collection has that id or name
         CollectionNotFound,

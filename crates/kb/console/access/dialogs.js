@@ -1,4 +1,4 @@
-// Adding places, setting defaults, and making and revoking keys.
+// Adding scopes, setting defaults, and making and revoking keys.
 
 import { call } from "../api.js";
 import { go, link } from "../links.js";
@@ -13,13 +13,13 @@ export function addPlace(parent) {
   const submit = () => call("POST", "scopes", { body: { path: `${parent}/${input.value.trim()}` } });
   const content = parent ? field("Name", input) : field("Path", input, "An organisation, organisation/team or organisation/team/project.");
   const done = ({ path }) => go(link("access", { place: path }));
-  ask(parent ? `Add a place below ${parent}` : "Add a place", content, { label: "Add", submit, done });
+  ask(parent ? `Add a scope below ${parent}` : "Add a scope", content, { label: "Add", submit, done });
 }
 
-/** `asSet` holds the paths of the default that is set on this place, if one is. */
+/** `asSet` holds the paths of the default that is set on this scope, if one is. */
 export function setDefault(path, reach, asSet) {
   const inherits = h("input", { type: "checkbox", checked: !asSet && Boolean(reach.default) });
-  // A default may list collections of the places below, which are not read from here. They must not be lost.
+  // A default may list collections of the scopes below, which are not read from here. They must not be lost.
   const chosen = asSet ?? reach.default?.collections ?? [];
   const boxes = [...new Set([...chosen, ...reach.collections])].map((value) => h("input", { type: "checkbox", value, checked: chosen.includes(value) }));
   const own = h(
@@ -35,7 +35,7 @@ export function setDefault(path, reach, asSet) {
     if (!inherits.checked) await call("POST", "defaults", { body: { target: path, collections } });
     else if (asSet) await call("DELETE", `defaults/${encodeURIComponent(path)}`);
   };
-  ask(`Default of ${path}`, [checkbox("Inherit from the places above", inherits), own], { label: "Save", submit, done: () => go() });
+  ask(`Default of ${path}`, [checkbox("Inherit from the scopes above", inherits), own], { label: "Save", submit, done: () => go() });
 }
 
 function showKey(made) {
@@ -51,7 +51,7 @@ function showKey(made) {
 
 export function newKey(path) {
   const places = session.governed.map((place) => place.path);
-  const [FOR_PLACE, PERSONAL] = ["A place", "A person"];
+  const [FOR_PLACE, PERSONAL] = ["A scope", "A person"];
   const kind = select(places.length ? [FOR_PLACE, PERSONAL] : [PERSONAL]);
   const place = select(places, path);
   const write = h("input", { type: "checkbox" });
@@ -60,7 +60,7 @@ export function newKey(path) {
   const holder = h("div.stack");
   const showHolder = () =>
     kind.value === FOR_PLACE
-      ? fill(holder, field("Place", place), checkbox("It may also write the collections of that place", write))
+      ? fill(holder, field("Scope", place), checkbox("It may also write the collections of that scope", write))
       : fill(holder, field("User", user, "It reads from the projects of which this user is a member."));
   kind.addEventListener("change", showHolder);
   const submit = () => {

@@ -25,7 +25,7 @@ async function treeView({ place: wanted }) {
     const text = isAdmin
       ? "Start with an organisation. Teams go below it, and projects below those."
       : "This personal key is in no project. Ask an administrator to add you to one.";
-    return h("div.card", empty("place", "No places yet", text, isAdmin && button("Add an organisation", () => addPlace(""), "primary")));
+    return h("div.card", empty("place", "No scopes yet", text, isAdmin && button("Add an organisation", () => addPlace(""), "primary")));
   }
   const chosen = governed.find((place) => place.path === wanted) ?? governed[0];
   const item = (place) => {
@@ -63,13 +63,13 @@ const VIEWS = new Map([
 ]);
 
 export async function accessPage(params) {
-  const about = "A key reads the collections of its own place, and of the places above it.";
+  const about = "A key reads the collections of its own scope, and of the scopes above it.";
   if (!session.isAdmin) {
-    return [heading("Access", { about: `${about} Other places, keys and readers take the admin key.` }), await treeView(params)];
+    return [heading("Access", { about: `${about} Other scopes, keys and readers take the admin key.` }), await treeView(params)];
   }
   const view = VIEWS.has(params.view) ? params.view : "tree";
   const tab = ([name, { title }]) => h("a", { href: link("access", { view: name }), "aria-current": name === view && "true" }, title);
-  const actions = [button("Add a place", () => addPlace("")), button("New key", () => newKey(params.place), "primary")];
+  const actions = [button("Add a scope", () => addPlace("")), button("New key", () => newKey(params.place), "primary")];
   return [
     heading("Access", { about, actions }),
     h("nav.segments", { "aria-label": "Views" }, [...VIEWS].map(tab)),

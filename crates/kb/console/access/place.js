@@ -1,4 +1,4 @@
-// One place: its default, what it reads, and who is there.
+// One scope: its default, what it reads, and who is there.
 
 import { get } from "../api.js";
 import { link } from "../links.js";
@@ -52,7 +52,7 @@ export async function placeView({ path }, collections) {
     ),
     defaultPanel(path, reach, defaults.find((it) => it.target === reach.default?.origin)),
     readsPanel(reach, collections),
-    isAdmin && panel("Keys", { actions: button("Make a key here", () => newKey(path)) }, keys.length ? keyTable(keys, { showsHolder: false }) : h("p.muted.padded", "No key belongs to this place.")),
+    isAdmin && panel("Keys", { actions: button("Make a key here", () => newKey(path)) }, keys.length ? keyTable(keys, { showsHolder: false }) : h("p.muted.padded", "No key belongs to this scope.")),
     peoplePanel(members.filter((it) => it.project === path), bindings.filter((it) => it.scope === path)),
   ];
 }

@@ -15,7 +15,7 @@ function suggesting(id, values, attributes) {
   return [input, h("datalist", { id }, values.map((value) => h("option", { value })))];
 }
 
-/** For the administrator, it also adds the place and the model if they are new. */
+/** For the administrator, it also adds the scope and the model if they are new. */
 export async function newCollection(collections) {
   const { isAdmin } = session;
   // Only suggestions: if the service fails, the form's own call will say so.
@@ -34,7 +34,7 @@ export async function newCollection(collections) {
   };
   const content = [
     field("Name", name),
-    field("Belongs to", owner, `It is read from this place and all below.${isAdmin ? " A new place is added to the tree." : ""}`),
+    field("Belongs to", owner, `It is read from this scope and all below.${isAdmin ? " A new scope is added to the tree." : ""}`),
     field("Embedding model", model, isAdmin ? "A new model is added and tried out first, which may mean a download." : "One that an administrator has added."),
     ownerList,
     modelList,

@@ -21,9 +21,9 @@ const row = (it) => [
 export function listPage(collections) {
   const mayMake = session.isAdmin || session.me.key.write;
   const make = mayMake && button("New collection", () => newCollection(collections), "primary");
-  const about = "A collection is read from the place that it belongs to, and from every place below.";
+  const about = "A collection is read from the scope that it belongs to, and from every scope below.";
   if (!collections.length) {
-    const text = mayMake ? "Make one, and drop your documents into it." : "This key reads none. Ask an administrator for one at its place, or above it.";
+    const text = mayMake ? "Make one, and drop your documents into it." : "This key reads none. Ask an administrator for one at its scope, or above it.";
     return [heading("Collections", { about }), h("div.card", empty("collection", "No collections yet", text, make))];
   }
   return [

@@ -68,7 +68,7 @@ function options(models) {
   return { element, toggle };
 }
 
-/** `wanted` comes from a link, and may name a place, a key and a collection. */
+/** `wanted` comes from a link, and may name a scope, a key and a collection. */
 export async function questionForm(standpoints, wanted, models, onAsk) {
   const linked = standpoints.find((it) => (wanted.key ? it.key?.id === wanted.key : it.place === wanted.place));
   if (linked) Object.assign(draft, { standpoint: linked.id, collections: wanted.collection ? [wanted.collection] : null });
@@ -87,7 +87,7 @@ export async function questionForm(standpoints, wanted, models, onAsk) {
   await loading;
 
   const option = (it) => h("option", { value: it.id, selected: it === current() }, it.label);
-  const groups = Map.groupBy(standpoints, (it) => (it.as.key_id ? "Keys" : "Places"));
+  const groups = Map.groupBy(standpoints, (it) => (it.as.key_id ? "Keys" : "Scopes"));
   const who = h("select", [...groups].map(([label, members]) => h("optgroup", { label }, members.map(option))));
   who.addEventListener("change", () => {
     Object.assign(draft, { standpoint: who.value, collections: null });

@@ -56,7 +56,7 @@ export async function tryPage(params) {
   const choices = await standpoints();
   if (!choices.length) {
     const text = session.isAdmin
-      ? "Questions are asked from a place in the tree. Make a collection, which makes its place too."
+      ? "Questions are asked from a scope in the tree. Make a collection, which makes its scope too."
       : "This personal key is in no project. Ask an administrator to add you to one.";
     const start = session.isAdmin && linkButton("Go to Collections", link("collections"), "primary");
     return [title, empty("place", "There is nowhere to ask from yet", text, start)];

@@ -51,7 +51,7 @@ function hitCard(hit, collections, place) {
 function nothing({ collections, candidates, under_threshold: cut }, { standpoint, query }) {
   if (!collections.length) {
     const text = `No default gives ${standpoint.place} a collection, so a request that names none goes to the model as it is. Choose a collection above, or set a default.`;
-    return empty("search", "Nothing was searched", text, linkButton("See this place", link("access", { place: standpoint.place })));
+    return empty("search", "Nothing was searched", text, linkButton("See this scope", link("access", { place: standpoint.place })));
   }
   const open = linkButton("Open the collection", link("collections", { id: cut[0]?.collection ?? collections[0].id }));
   if (candidates) {

@@ -1,4 +1,4 @@
-// Whom a question can be asked as: a place that the key governs or, for the administrator, another key.
+// Whom a question can be asked as: a scope that the key governs or, for the administrator, another key.
 
 import { get } from "../api.js";
 import { session } from "../session.js";

@@ -196,7 +196,8 @@ mod tests {
         assert_eq!(floods[0].len(), 100);
         assert!(take(&pool, "quiet", 2).is_some());
         drop(floods);
-        assert_eq!((pool.0.lock().used, pool.0.lock().shares.len()), (0, 0));
+        let state = pool.0.lock();
+        assert_eq!((state.used, state.shares.len()), (0, 0));
     }
 
     #[test]

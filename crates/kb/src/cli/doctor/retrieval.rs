@@ -97,7 +97,7 @@ pub async fn identity(gateway: &Gateway, collection: &str) -> Checked {
     let answer = gateway.send(gateway.with_key(None).chat(collection, 1).body("{}")).await?;
     Ok(match answer.code() {
         "invalid_body" | code::COLLECTION_NOT_FOUND => {
-            Finding::ok("the token's identity has a place in the tree")
+            Finding::ok("the token's identity is bound to a scope")
         }
         code::UNTRUSTED_GATEWAY => Finding::failed(&answer.message).fix(
             "Give the variable in `retrieval.secret_env` the value of the service's LLMGW_KB_GATEWAY_SECRET.",

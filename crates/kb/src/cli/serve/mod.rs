@@ -36,7 +36,7 @@ pub struct Serve {
     /// A postgres:// URL, to keep everything in Postgres instead
     #[arg(long, value_name = "URL", env = "LLMGW_KB_DATABASE", hide_env_values = true)]
     database: Option<String>,
-    /// A read replica for searches, which then lag as it does
+    /// A read replica, from which searches read the text of their passages
     #[arg(long, value_name = "URL", env = "LLMGW_KB_READ_DATABASE", hide_env_values = true)]
     read_database: Option<String>,
     /// Connections for reading, to each database. Writes and upkeep take 5 more
