@@ -24,7 +24,7 @@ def test_the_readers_of_a_collection_are_listed(console, key):
     console.open(at="access")
     console.link("Readers").click()
     console.link("tickets acme/support").click()
-    expect(console.panel("Places").get_by_role("link")).to_have_text(
+    expect(console.panel("Scopes").get_by_role("link")).to_have_text(
         ["acme/support", "acme/support/helpdesk"]
     )
     expect(console.panel("Keys")).to_contain_text("Helpdesk bot")

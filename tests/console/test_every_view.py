@@ -76,7 +76,7 @@ def tour(console, model, place):
     yield "collections"
     console.link(name).click()
     console.link("Who can read it").click()
-    expect(console.panel("Places")).to_be_visible()
+    expect(console.panel("Scopes")).to_be_visible()
     yield "readers"
     console.link(place).click()
     expect(console.panel("Default")).to_be_visible()
