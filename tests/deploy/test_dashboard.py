@@ -18,7 +18,7 @@ def test_every_metric_and_label_of_the_dashboard_is_exported(stack, model, key):
 
     assert QUERIES
     for query in QUERIES:
-        [metric] = re.findall(r"rate\((\w+)\[", query)
+        [metric] = re.findall(r"llmgw_\w+", query)
         sample = re.search(rf"^{metric}(\{{.*\}})? ", exported, re.MULTILINE)
         assert sample, f"{metric} is not exported"
         for labels in re.findall(r"by \((.*?)\)", query):

@@ -42,7 +42,7 @@ def start_pod(stack, objects, database_secret=None):
     return port
 
 
-def test_two_pods_on_postgres_hold_the_same_documents(postgres, tmp_path):
+def test_pods_on_postgres_hold_the_same_documents_and_a_new_one_is_warm_when_ready(postgres, tmp_path):
     objects = chart(*ON_POSTGRES, "--set", "drainSeconds=0,postgres.readUrlKey=read")
     secret = dict.fromkeys(("url", "read"), postgres.new_database())
     with Stack(tmp_path / "first") as first, Stack(tmp_path / "second") as second:
@@ -50,11 +50,15 @@ def test_two_pods_on_postgres_hold_the_same_documents(postgres, tmp_path):
         start_pod(second, objects, secret)
         first.kb("ingest", "acme/handbook", ROOT / "demo/handbook")
         assert "27 days" in second.kb("search", "acme/handbook", QUESTION)
+        with Stack(tmp_path / "third") as upgraded:
+            start_pod(upgraded, objects, secret)
+            assert "llmgw_kb_indexes_loaded 1" in send("GET", f"{upgraded.kb_url}/metrics").text.splitlines()
+            assert any((upgraded.folder / "data/indexes").iterdir())
 
 
 @pytest.fixture(scope="module")
 def pod(tmp_path_factory):
-    objects = chart("--set", "drainSeconds=0")
+    objects = chart("--set", "drainSeconds=0,memory=2Gi,log.level=debug,log.format=json")
     with Stack(tmp_path_factory.mktemp("pod")) as stack:
         port = start_pod(stack, objects)
         stack.kb("ingest", "acme/handbook", ROOT / "demo/handbook")

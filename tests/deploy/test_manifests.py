@@ -12,6 +12,7 @@ from shipped import ON_POSTGRES, ROOT, chart, from_secrets, helm_template, mesh
 EVERY_OPTION = (
     *("--set", "serviceMonitor.enabled=true,serviceMonitor.labels.release=prometheus"),
     *("--set", "embeddingsUrl=http://embeddings/v1,rerankUrl=http://reranker/v1"),
+    *("--set", "memory=2GiB,log.level=debug,log.format=json"),
     *("--set", "persistence.storageClass=fast,podLabels.team=search,podAnnotations.owner=search"),
     *("--set", "extraEnv[0].name=HF_ENDPOINT,extraEnv[0].value=http://mirror,image.pullSecrets[0].name=pull"),
 )
@@ -48,6 +49,8 @@ def test_a_mistake_in_a_manifest_is_noticed(mistake):
         ("image.repository=", "image.repository"),
         ("replicaCount=2", "replicaCount"),
         ("replicas=0", "replicas"),
+        ("memory=lots", "memory"),
+        ("log.format=xml", "format"),
         ("replicas=2", "cannot share the embedded store"),
         ("postgres.readUrlKey=read", "need postgres.existingSecret"),
         ("postgres.existingSecret=postgres://db/llmgw", "existingSecret"),
@@ -73,6 +76,31 @@ def test_on_postgres_two_pods_without_a_claim_are_replaced_one_at_a_time():
     assert deployment["strategy"]["rollingUpdate"] == {"maxUnavailable": 0, "maxSurge": 1}
     assert (budget["maxUnavailable"], budget["selector"]) == (1, deployment["selector"])
     assert "persistentvolumeclaim" not in json.dumps(objects).lower()
+
+
+def test_a_migration_can_have_the_old_pods_stopped_and_the_time_that_it_needs():
+    objects = chart(*ON_POSTGRES, "--set", "postgres.strategy=Recreate,startupSeconds=7200")
+    deployment = objects["Deployment"]["spec"]
+    probe = deployment["template"]["spec"]["containers"][0]["startupProbe"]
+    assert deployment["strategy"] == {"type": "Recreate"}
+    assert probe["periodSeconds"] * probe["failureThreshold"] == 7200 < deployment["progressDeadlineSeconds"]
+
+
+def test_on_postgres_a_pod_warms_its_indexes_in_a_folder_of_its_own():
+    def pod(*options):
+        return chart(*options)["Deployment"]["spec"]["template"]["spec"]
+
+    on_postgres = pod(*ON_POSTGRES)
+    [container] = on_postgres["containers"]
+    assert {"--warm", "--index-dir=/data/indexes"} <= set(container["args"])
+    assert {"name": "data", "mountPath": "/data"} in container["volumeMounts"]
+    assert {"name": "data", "emptyDir": {}} in on_postgres["volumes"]
+    # Only readiness may wait for the indexes, or a pod with large ones would be restarted for ever.
+    probes = [container[f"{name}Probe"]["httpGet"]["path"] for name in ("startup", "liveness", "readiness")]
+    assert probes == ["/healthz", "/healthz", "/readyz"]
+    # A lone pod has no other to answer while it warms.
+    for cold in (pod(), pod(*ON_POSTGRES, "--set", "postgres.warm=false")):
+        assert "--warm" not in cold["containers"][0]["args"]
 
 
 def test_the_databases_urls_and_authority_come_from_secrets():

@@ -25,6 +25,11 @@ postgres:
   caSecret: ""
   # For reading, from each pod. Writes and upkeep take 5 more.
   connections: 16
+  # A new pod builds its indexes, in an emptyDir, before it is ready, so a rolling upgrade fails no search.
+  # Without this it is ready at once, and builds each index at its first search.
+  warm: true
+  # Recreate stops the old pods first, for an upgrade whose migration the old release cannot run beside.
+  strategy: RollingUpdate
 
 # Models, scopes, collections, bindings and defaults, as for `llmgw-kb apply`. Applied at each start.
 config: {}
@@ -37,8 +42,18 @@ rerankUrl: ""
 # The gateway as a browser reaches it, so that the console can show answers too.
 gatewayUrl: ""
 
+# How long a pod may take to download its model and migrate the store. Then it is killed, and the
+# migration starts again.
+startupSeconds: 3600
+
 # How long it goes on serving after SIGTERM, while the proxies learn that it is leaving.
 drainSeconds: 5
+
+log:
+  # error, warn, info, debug or trace
+  level: info
+  # text or json
+  format: text
 
 service:
   port: 8080
@@ -54,6 +69,9 @@ serviceMonitor:
   # Needs the Prometheus Operator.
   enabled: false
   labels: {}
+
+# The memory budget, such as 2GiB. Empty means resources.limits.memory, or without one the node's memory.
+memory: ""
 
 resources:
   requests: {cpu: 500m, memory: 512Mi}

@@ -15,10 +15,14 @@ spec:
   replicas: {{ .Values.replicas }}
   {{- if $postgres.existingSecret }}
   strategy:
-    type: RollingUpdate
+    type: {{ $postgres.strategy }}
+    {{- if eq $postgres.strategy "RollingUpdate" }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   # Time for the proxies to learn of a new pod before an old one leaves.
   minReadySeconds: {{ .Values.drainSeconds }}
+  # An hour after its start for a new pod to build its indexes. The default is ten minutes for both.
+  progressDeadlineSeconds: {{ add .Values.startupSeconds 3600 }}
   {{- else }}
   # One process owns the embedded store, so the old pod must end before the new one starts.
   strategy: {type: Recreate}
@@ -71,11 +75,20 @@ spec:
             - serve
             {{- if $postgres.existingSecret }}
             - --database-connections={{ $postgres.connections }}
+            - --index-dir=/data/indexes
+            {{- if $postgres.warm }}
+            - --warm
+            {{- end }}
             {{- else }}
             - --data=/data/kb
             {{- end }}
             - --listen=0.0.0.0:8080
             - --drain-seconds={{ .Values.drainSeconds }}
+            - --log-level={{ .Values.log.level }}
+            - --log-format={{ .Values.log.format }}
+            {{- with .Values.memory }}
+            - {{ printf "--memory=%s" . | quote }}
+            {{- end }}
             {{- if .Values.config }}
             - --config=/etc/llmgw/kb.yaml
             {{- end }}
@@ -107,11 +120,11 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
-          # Ten minutes, for downloading a model and loading the indexes.
+          # Warming delays only readiness.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
-            failureThreshold: 300
+            failureThreshold: {{ div .Values.startupSeconds 2 }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -135,6 +148,7 @@ spec:
       volumes:
         - name: data
           {{- if $postgres.existingSecret }}
+          # The indexes and the models, both of which a pod can make again.
           emptyDir: {}
           {{- else }}
           persistentVolumeClaim:
