@@ -19,7 +19,9 @@ pub async fn until_stopped(address: &str, router: Router, service: &Service, dra
     tracing::info!(target: LISTENING, "listening on http://{}", listener.local_addr()?);
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let (stop, stopped) = oneshot::channel();
-    let serving = axum::serve(listener, router).with_graceful_shutdown(async { stopped.await.unwrap_or(()) });
+    // Given as it is, the router would be copied, with every route, for each connection.
+    let serving = axum::serve(listener, router.into_make_service())
+        .with_graceful_shutdown(async { stopped.await.unwrap_or(()) });
     let stopping = async {
         let drain = tokio::select! { _ = terminate.recv() => drain, _ = interrupt.recv() => Duration::ZERO };
         tracing::info!("shutting down");
