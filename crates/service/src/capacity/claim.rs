@@ -69,8 +69,8 @@ impl Claim {
     async fn wait_if_short(&self) -> bool {
         let Shared { pool, tenant, permit, wanted } = &*self.0;
         let Some(bytes) = wanted.lock().take() else { return false };
-        *permit.lock() = pool.empty(tenant);
-        let granted = pool.acquire(tenant, bytes).await;
+        let held = std::mem::replace(&mut *permit.lock(), pool.empty(tenant));
+        let granted = held.exchange(bytes).await;
         *permit.lock() = granted;
         true
     }

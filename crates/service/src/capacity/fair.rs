@@ -120,19 +120,7 @@ impl Fair {
     }
 
     pub async fn acquire(&self, tenant: &str, amount: usize) -> Permit {
-        // A waiter that gives up may have been holding others back.
-        let _dispatch_on_drop = self.empty(tenant);
-        let (amount, (waiter, granted)) = (amount.min(self.capacity()), oneshot::channel());
-        {
-            let mut state = self.0.lock();
-            if *state.last_asker != *tenant {
-                state.asker_changed = (state.grants > 0).then(Instant::now);
-                state.last_asker = tenant.into();
-            }
-            state.shares.entry(tenant.into()).or_default().waiting.push_back((amount, waiter));
-        }
-        self.dispatch();
-        granted.await.expect("a waiter is only dropped once it has given up")
+        self.empty(tenant).exchange(amount).await
     }
 
     fn dispatch(&self) {
@@ -145,6 +133,25 @@ impl Fair {
 }
 
 impl Permit {
+    /// Gives back what it holds, and waits for `amount`. Work that held something has waited once, and so goes
+    /// to the front of its tenant's queue.
+    pub async fn exchange(self, amount: usize) -> Permit {
+        // A waiter that gives up may have been holding others back.
+        let _dispatch_on_drop = Permit { pool: self.pool.clone(), tenant: self.tenant.clone(), amount: 0 };
+        let (amount, (waiter, granted)) = (amount.min(self.pool.capacity()), oneshot::channel());
+        {
+            let mut state = self.pool.0.lock();
+            if state.last_asker != self.tenant {
+                state.asker_changed = (state.grants > 0).then(Instant::now);
+                state.last_asker = self.tenant.clone();
+            }
+            let waiting = &mut state.shares.entry(self.tenant.clone()).or_default().waiting;
+            waiting.insert(if self.amount > 0 { 0 } else { waiting.len() }, (amount, waiter));
+        }
+        drop(self);
+        granted.await.expect("a waiter is only dropped once it has given up")
+    }
+
     /// Whether it holds at least `amount` now. It never waits, since two that waited could wait for each other.
     pub fn try_hold(&mut self, amount: usize) -> bool {
         let more = amount.min(self.pool.capacity()).saturating_sub(self.amount);
@@ -153,7 +160,8 @@ impl Permit {
         }
         let mut state = self.pool.0.lock();
         let held = state.shares.get(&self.tenant).map_or(0, |share| share.held);
-        let is_behind = state.shares.values().any(|share| !share.waiting.is_empty());
+        // Work that has begun may grow past those who wait: its end is what makes room for them.
+        let is_behind = self.amount == 0 && state.shares.values().any(|share| !share.waiting.is_empty());
         let is_admitted = state.admits(held, more, is_behind);
         if is_admitted {
             state.grant(&self.tenant, more);
@@ -221,6 +229,20 @@ mod tests {
         assert!(take(&pool, "c", 1).is_none());
         drop(large);
         assert!(small.now_or_never().is_some());
+    }
+
+    #[test]
+    fn work_that_has_begun_grows_before_the_work_that_waits() {
+        let pool = Fair::room(10, 0);
+        let (mut begun, other) = (take(&pool, "a", 4).unwrap(), take(&pool, "a", 4));
+        let mut waiting = Box::pin(pool.acquire("a", 4));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        assert!(begun.try_hold(6) && !begun.try_hold(8));
+        let mut grown = Box::pin(begun.exchange(8));
+        assert!(grown.as_mut().now_or_never().is_none() && waiting.as_mut().now_or_never().is_none());
+        drop(other);
+        assert!(waiting.as_mut().now_or_never().is_none());
+        assert_eq!(grown.now_or_never().unwrap().amount(), 8);
     }
 
     #[test]
