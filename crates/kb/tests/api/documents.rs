@@ -45,7 +45,8 @@ async fn a_filter_narrows_the_search(rig: Rig) {
         (found["hits"].as_array().unwrap().len(), &found["hits"][0]["document"]),
         (1, &json!("bananas"))
     );
-    assert_eq!(rig.acme.post("/v1/query", question("{")).await.status, 400);
+    let refusal = rig.acme.post("/v1/query", question("{")).await;
+    assert_eq!((refusal.status, &refusal.json()["error"]["code"]), (400, &json!("invalid_filter")));
 }
 
 async fn a_move_ends_under_writes_and_beside_a_stuck_one(rig: Rig) {

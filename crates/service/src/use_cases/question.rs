@@ -8,7 +8,9 @@ use crate::{
 };
 use llmgw_catalog::{Caller, Catalog};
 use llmgw_index::{Filter, fusion::Mode};
-use llmgw_protocol::{DEFAULT_K, MAX_K, MAX_QUERY_BYTES, Query, SearchRequest, Selection, window::ends};
+use llmgw_protocol::{
+    DEFAULT_K, MAX_K, MAX_QUERY_BYTES, Query, SearchRequest, Selection, code, window::ends,
+};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -55,7 +57,11 @@ fn checked_k(k: u32, most: u32) -> Result<usize> {
 }
 
 fn parsed(filter: Option<String>) -> Result<Option<Filter>> {
-    filter.as_deref().map(Filter::parse).transpose().map_err(|cause| Kind::Invalid.because(cause))
+    filter
+        .as_deref()
+        .map(Filter::parse)
+        .transpose()
+        .map_err(|cause| Kind::Invalid.because(cause).coded(code::INVALID_FILTER))
 }
 
 impl Search {
