@@ -4,15 +4,18 @@ BENCH_FILTERS := --locked $(BENCH_PACKAGE) -p bench-empty -p bench-floor --profi
 BENCH_LOAD := --locked $(BENCH_PACKAGE) -p bench-load --release --target-dir "$(CARGO_TARGET_DIR)/bench-load"
 BENCH_PYTHON = export PYTHONPATH=scripts:tests && $(PYTHON) -m
 
-.PHONY: bench bench-filter bench-search bench-prefill build-bench lint-bench format-bench
+.PHONY: bench bench-filter bench-search bench-tenants bench-prefill build-bench lint-bench format-bench
 
-bench: bench-filter bench-search ## Run the benchmarks that need no model server
+bench: bench-filter bench-search bench-tenants ## Run the benchmarks that need no model server
 
 bench-filter: wasm build-bench ## What the filter costs in Envoy, beside a floor and LiteLLM
 	@$(BENCH_PYTHON) bench.filter --chart dist/bench/performance.svg $(BENCH_ARGS)
 
 bench-search: kb ## Each store's search beside plain Postgres, at 100,000 and 1,000,000 passages
 	@$(BENCH_PYTHON) bench.search $(BENCH_ARGS)
+
+bench-tenants: kb ## What a tenant's flood costs another, and `apply` up to 20,000 tenants
+	@$(BENCH_PYTHON) bench.tenants $(BENCH_ARGS)
 
 bench-prefill: build ## Tokens that the vLLM at VLLM_URL prefills over the chats in the folder CHATS
 	@$(BENCH_PYTHON) bench.prefill "$(VLLM_URL)" "$(CHATS)" $(BENCH_ARGS)

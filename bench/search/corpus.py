@@ -1,5 +1,6 @@
 """Seeded passages and questions. Words follow Zipf's law, and words and vectors share their topics."""
 
+import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ Integers = NDArray[np.int64]
 DIMENSIONS = 384
 PASSAGES_A_DOCUMENT = 20
 BATCH = 10_000
+# Up to this size, a store keeps each passage as a document with metadata of its own, to filter by.
+MOST_DOCUMENTS = 100_000
 FIELDS, TOPICS, WORDS_A_TOPIC = 30, 1000, 200
 VOCABULARY = 500_000
 SHORTEST, LONGEST = 60, 140
@@ -57,6 +60,14 @@ def _vectors(random: np.random.Generator, topics: Integers, together: int) -> Fl
 
 def _topical(random: np.random.Generator, topics: Integers, count: int) -> Integers:
     return _TOPIC_WORDS[topics[:, None], np.searchsorted(_TOPICAL, random.random((len(topics), count)))]
+
+
+def document_size(passages: int) -> int:
+    return 1 if passages <= MOST_DOCUMENTS else PASSAGES_A_DOCUMENT
+
+
+def encoded(vector: Floats) -> str:
+    return base64.b64encode(vector.tobytes()).decode()
 
 
 @dataclass

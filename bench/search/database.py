@@ -7,12 +7,14 @@ from harness.postgres import Postgres, sql
 
 SETTINGS = {
     "shared_buffers": "4GB",
+    "synchronous_commit": "off",
     "effective_cache_size": "16GB",
     "maintenance_work_mem": "3GB",
     "work_mem": "64MB",
     "max_wal_size": "8GB",
     "random_page_cost": 1.1,
     "jit": "off",
+    "client_min_messages": "warning",
     "max_parallel_workers_per_gather": 0,
     "max_parallel_maintenance_workers": 1,
     "wal_level": "minimal",

@@ -1,9 +1,13 @@
 """The right answers, by scoring every passage as docs/search.md says. It shares no code with the service."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 
-from bench.search import corpus
+from bench.search import corpus, filters
 from bench.search.corpus import Batch, Floats, Integers
+from cache import cached
 
 K1, B, DEPTH = 1.2, 0.75, 100
 
@@ -11,11 +15,31 @@ Answers = dict[str, list[list[int]]]
 
 
 def _best(scores: Floats, count: int) -> Integers:
-    return np.argsort(-scores, kind="stable")[:count]
+    least = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
+    near = np.flatnonzero(scores >= least)
+    return near[np.argsort(-scores[near], kind="stable")[:count]]
 
 
-def answers(size: int, questions: Batch) -> Answers:
-    """The ten best passages for each question, by each mode."""
+def _rankings(bm25: Floats, cosine: Floats) -> dict[str, Integers]:
+    by_words, by_vector = _best(bm25, DEPTH), _best(cosine, DEPTH)
+    both = np.union1d(by_words[bm25[by_words] > 0], by_vector)
+    fused = bm25[both] / max(bm25[both].std(), 0.3) + cosine[both] / max(cosine[both].std(), 0.04)
+    return {"vector": by_vector[:10], "text": by_words[:10], "hybrid": both[_best(fused, 10)]}
+
+
+def answers(size: int, questions: Batch) -> dict[str, Answers]:
+    """The ten best passages for each question, by each kind of filter, or "" for none, and each mode."""
+
+    def fill(folder: Path) -> None:
+        folder.mkdir()
+        (folder / "answers.json").write_text(json.dumps(_answers(size, questions)))
+
+    code = "".join(Path(file).read_text() for file in (corpus.__file__, filters.__file__, __file__))
+    folder = cached(f"bench-exact-{size}", code + str(questions.texts()), fill)
+    return dict(json.loads((folder / "answers.json").read_text()))
+
+
+def _answers(size: int, questions: Batch) -> dict[str, Answers]:
     asked = np.unique(questions.words)
     column = np.full(corpus.NO_WORD + 1, len(asked))
     column[asked] = np.arange(len(asked))
@@ -30,18 +54,20 @@ def answers(size: int, questions: Batch) -> Answers:
         cosines[:, rows] = questions.vectors @ batch.vectors.T
 
     damping = K1 * (1 - B + B * lengths / lengths.mean())
-    found: Answers = {"text": [], "vector": [], "hybrid": []}
-    for words, cosine in zip(questions.words, cosines, strict=True):
+    groups, kinds = filters.groups(size), filters.KINDS if size <= corpus.MOST_DOCUMENTS else ()
+    found: dict[str, Answers] = {kind: {} for kind in ("", *kinds)}
+    for number, (words, cosine) in enumerate(zip(questions.words, cosines, strict=True)):
         bm25 = np.zeros(size, np.float32)
         for word in set(words):
             count = counts[column[word]].astype(np.float32)
             rarity = np.log((size + 1) / (np.count_nonzero(count) + 0.5))
             bm25 += (0.1 if word < len(corpus.COMMON) else 1) * rarity * count * (K1 + 1) / (count + damping)
-        by_words, by_vector = _best(bm25, DEPTH), _best(cosine, DEPTH)
-        both = np.union1d(by_words, by_vector)
-        fused = bm25[both] / max(bm25[both].std(), 0.3) + cosine[both] / max(cosine[both].std(), 0.04)
-        for mode, best in (("text", by_words), ("vector", by_vector), ("hybrid", both[_best(fused, 10)])):
-            found[mode].append(best[:10].tolist())
+        for kind, by_mode in found.items():
+            passing = (
+                np.flatnonzero(filters.for_question(kind, number).passes[groups]) if kind else np.arange(size)
+            )
+            for mode, best in _rankings(bm25[passing], cosine[passing]).items():
+                by_mode.setdefault(mode, []).append(passing[best].tolist())
     return found
 
 

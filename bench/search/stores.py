@@ -1,118 +1,132 @@
-"""Fills each store once, and keeps it with the figures of its filling."""
+"""Fills each store once, starts a service on it, and takes the figures that need no rounds."""
 
-import json
+import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from bench.search import corpus, exact, plain, service
+from bench import process
+from bench.search import corpus, exact, filters, plain, rows, service
 from bench.search.database import KeptPostgres
-from harness import wait_for
-from harness.kb import Json, Kb
-from harness.postgres import sql
+from cache import say
+from harness.kb import Kb
 
 ASKED, CHECKED = 2000, 200
-PATIENCE = 4 * 3600
+NAMES = {"embedded": "llmgw, embedded", "postgres": "llmgw on Postgres", "baseline": "Baseline, embedded"}
+
+# Takes a number of clients and of seconds, and gives each query's seconds.
+Load = Callable[[int, int], list[float]]
 
 
 @dataclass
 class Contender:
     name: str
     size: int
-    # Takes a number of clients and of seconds, and gives each query's seconds.
-    load: Callable[[int, int], list[float]]
-    figures: Json
+    # Both by the kind of filter, or "" for none. A recall is by mode.
+    loads: dict[str, Load]
+    recalls: dict[str, dict[str, float]]
+    kb: Kb | None = None
+    starts: dict[str, float] = field(default_factory=dict)
 
 
 class Stores(ExitStack):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, baseline: Path | None, rebuilds: bool) -> None:
         super().__init__()
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._questions = folder, corpus.questions(ASKED)
-        self._requests = service.requests(self._questions)
-        self._flags = ["--embeddings-url", self.enter_context(service.embeddings(self._questions)).url]
+        self._folder, self._baseline, self._rebuilds = folder, baseline, rebuilds
+        self._questions = questions = corpus.questions(ASKED)
+        self._checked = corpus.Batch(0, questions.words[:CHECKED], questions.vectors[:CHECKED])
+        self._requests = {kind: service.requests(questions, kind) for kind in ("", *filters.KINDS)}
+        self._flags = ["--embeddings-url", self.enter_context(service.embeddings(questions)).url]
+        self._started = time.monotonic()
 
     @cached_property
     def _postgres(self) -> KeptPostgres:
         return self.enter_context(KeptPostgres(self._folder / "postgres"))
 
-    def _has(self, name: str) -> bool:
-        return (self._folder / f"{name}.json").exists()
+    def _note(self, what: str) -> None:
+        say(f"{time.monotonic() - self._started:5.0f} s  {what}")
 
-    def _once(self, name: str, make: Callable[[], Any]) -> Any:
-        if not self._has(name):
-            print(f"Making {name} in {self._folder}", flush=True)
-            (self._folder / f"{name}.json").write_text(json.dumps(make()))
-        return json.loads((self._folder / f"{name}.json").read_text())
+    def _mark(self, store: str, size: int) -> Path:
+        """The file that exists once the store is full."""
+        return self._folder / f"{store}_{size}.filled"
 
-    def _right(self, size: int) -> Any:
-        checked = corpus.Batch(0, self._questions.words[:CHECKED], self._questions.vectors[:CHECKED])
-        return self._once(f"exact_{size}", lambda: exact.answers(size, checked))
-
-    def _ours(self, name: str, size: int, kb: Kb, figures: Json) -> Contender:
-        for mode, right in self._right(size).items():
-            figures[mode] = exact.recall(service.found(kb, self._questions.texts()[:CHECKED], mode), right)
-        return Contender(name, size, lambda *how: service.load(kb, self._requests, *how), figures)
-
-    def embedded(self, size: int) -> list[Contender]:
-        name = f"embedded_{size}"
-        if not self._has(name):
+    def _kb(self, store: str, size: int) -> Kb:
+        name, is_new = f"{store}_{size}", not self._mark(store, size).exists()
+        if is_new:
             shutil.rmtree(self._folder / name, ignore_errors=True)
-        kb = self.enter_context(Kb(self._folder / name, *self._flags))
+        database = self._postgres.database(name, is_new) if store == "postgres" else None
+        program = self._baseline if store == "baseline" else None
+        return Kb(self._folder / name, *self._flags, database=database, program=program)
 
-        def fill() -> Json:
-            seconds = service.fill(kb, size)
-            _wait_until_idle(kb)
-            return {"ingest": seconds, "filled": service.resident_bytes(kb)}
+    def fill(self, stores: Sequence[str], size: int) -> None:
+        empty = [it for it in stores if it in NAMES and not self._mark(it, size).exists()]
+        with ThreadPoolExecutor() as pool, ExitStack() as running:
+            right = pool.submit(exact.answers, size, self._checked)
+            if services := [running.enter_context(self._kb(it, size)) for it in empty]:
+                rows.fill(services, service.MODEL, {service.COLLECTION: size})
+            right.result()
+        for store in empty:
+            self._mark(store, size).touch()
+        # Or the writing of all that would be timed with the first start.
+        os.sync()
+        self._note(f"The stores of {size:,} passages are full")
 
-        figures = self._once(name, fill)
-        _wait_until_idle(kb)
-        figures["cold"], figures["warm"] = (service.restart(kb, self._requests, it) for it in (True, False))
-        service.load(kb, self._requests, 4, 2)
-        figures["restarted"] = service.resident_bytes(kb)
-        return [self._ours("llmgw, embedded", size, kb, figures)]
+    def _starts(self, kb: Kb) -> dict[str, float]:
+        search, starts = self._requests[""][0], dict[str, float]()
+        if self._rebuilds:
+            shutil.rmtree(kb.indexes, ignore_errors=True)
+        started, first_answer = time.monotonic(), service.start(kb, search)
+        process.settle(kb)
+        if self._rebuilds:
+            starts |= {"empty": first_answer, "settled": time.monotonic() - started}
+        for cache in ("cold", "warm"):
+            service.kill(kb, and_uncache=cache == "cold")
+            starts[cache] = service.start(kb, search)
+        process.settle(kb)
+        return starts
 
-    def postgres(self, size: int) -> list[Contender]:
-        name = f"llmgw_{size}"
-        url = self._postgres.database(name, is_new=not self._has(name))
-        kb = self.enter_context(Kb(self._folder / name, *self._flags, database=url))
+    def contenders(self, store: str, size: int) -> list[Contender]:
+        if store == "plain":
+            return self._plain(size)
+        kb = self._kb(store, size)
+        self.push(kb)
+        starts = self._starts(kb)
+        self._note(f"{NAMES[store]} starts, s: " + ", ".join(f"{it} {starts[it]:.1f}" for it in starts))
 
-        def fill() -> Json:
-            seconds = service.fill(kb, size)
-            wait_for(lambda: _is_indexed(url), "the HNSW index", PATIENCE)
-            sql(url, "VACUUM ANALYZE")
-            return {"ingest": seconds}
+        def load(kind: str) -> Load:
+            return lambda *how: service.load(kb, self._requests[kind], *how)
 
-        return [self._ours("llmgw on Postgres", size, kb, self._once(name, fill))]
+        recalls = {
+            kind: {
+                mode: exact.recall(service.found(kb, self._checked.texts(), mode, kind), right)
+                for mode, right in answers.items()
+            }
+            for kind, answers in exact.answers(size, self._checked).items()
+            # An older release's filters would take most of the run.
+            if not kind or store != "baseline"
+        }
+        self._note(f"{NAMES[store]} has had its recall checked")
+        return [Contender(NAMES[store], size, {kind: load(kind) for kind in recalls}, recalls, kb, starts)]
 
-    def plain(self, size: int) -> list[Contender]:
-        name = f"plain_{size}"
-        url = self._postgres.database(name, is_new=not self._has(name))
-        self._once(name, lambda: plain.fill(url, size, self._questions))
-        breadth, recall = plain.tune(url, self._right(size)["vector"])
+    def _plain(self, size: int) -> list[Contender]:
+        mark = self._mark("plain", size)
+        url = self._postgres.database(f"plain_{size}", is_new=not mark.exists())
+        if not mark.exists():
+            self._note(f"Filling plain Postgres with {size:,} passages")
+            plain.fill(url, size, self._questions)
+            mark.touch()
+        breadth, recall = plain.tune(url, exact.answers(size, self._checked)[""]["vector"])
 
         def contender(words: str) -> Contender:
-            label = f"Plain Postgres, {words}, `ef_search` {breadth}"
+            name = f"Plain Postgres, {words}, `ef_search` {breadth}"
             return Contender(
-                label, size, lambda *how: plain.load(url, words, ASKED, *how), {"vector": recall}
+                name, size, {"": lambda *how: plain.load(url, words, ASKED, *how)}, {"": {"vector": recall}}
             )
 
         return [contender(words) for words in plain.WORDS]
-
-
-def _is_indexed(url: str) -> bool:
-    time.sleep(2)
-    return sql(url, "SELECT indexed FROM llmgw_shelves") == "t"
-
-
-def _wait_until_idle(kb: Kb) -> None:
-    """Training and snapshots go on after the last write."""
-    before, stat = None, Path(f"/proc/{kb.process.pid}/stat")
-    while (ticks := sum(map(int, stat.read_text().split()[13:15]))) - 3 > (before or -4):
-        before = ticks
-        time.sleep(3)

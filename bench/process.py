@@ -1,0 +1,28 @@
+"""What Linux tells of a running llmgw-kb."""
+
+import time
+from pathlib import Path
+
+from harness.kb import Kb
+
+PATIENCE = 4 * 3600
+
+
+def resident_mib(kb: Kb) -> tuple[float, float]:
+    """Its own memory, and the pages of files that it has mapped, which the kernel can take back."""
+    status = dict(
+        line.split(":", 1) for line in Path(f"/proc/{kb.process.pid}/status").read_text().splitlines()
+    )
+    own, files, shared = (int(status[name].split()[0]) / 1024 for name in ("RssAnon", "RssFile", "RssShmem"))
+    return own, files + shared
+
+
+def settle(kb: Kb) -> None:
+    """Waits for the work that goes on after the last write. In older releases, only CPU time shows it."""
+    if "llmgw_kb_indexes_unsettled" in kb.http("GET", "/metrics").text:
+        kb.settle(PATIENCE)
+        return
+    before, stat = None, Path(f"/proc/{kb.process.pid}/stat")
+    while (ticks := sum(map(int, stat.read_text().split()[13:15]))) - 3 > (before or -4):
+        before = ticks
+        time.sleep(3)
