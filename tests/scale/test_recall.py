@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness import Reply, Upstream, wait_for
+from harness import Reply, Upstream
 from harness.kb import Kb
-from harness.postgres import Postgres, sql
+from harness.postgres import Postgres
 from harness.synthetic import Clusters, recall
 
 COLLECTIONS = {"acme/small": range(1000), "acme/huge": range(1000, 100_000)}
@@ -16,7 +16,7 @@ def test_recall(store, tmp_path):
     clusters = Clusters(dimensions=384, count=200)
     with (
         Upstream(lambda request: Reply(clusters.embed(request.json["input"]))) as server,
-        Postgres(maintenance_work_mem="512MB", shared_buffers="512MB", max_wal_size="1GB") as postgres,
+        Postgres(shared_buffers="512MB", max_wal_size="1GB") as postgres,
         Kb(
             tmp_path,
             "--embeddings-url",
@@ -28,9 +28,7 @@ def test_recall(store, tmp_path):
         kb("scope", "add", "acme")
         for path, numbers in COLLECTIONS.items():
             clusters.fill(kb, kb.collection(path=path, model="clusters"), numbers, tmp_path)
-        if kb.database:
-            indexed = "SELECT count(*) FROM llmgw_shelves WHERE indexed"
-            wait_for(lambda: sql(kb.database, indexed) == "1", "the index", 1800)
+        kb.settle(1800)
         recalls = {
             (path, "all" if tenth is None else "a tenth"): recall(kb, path, clusters, numbers, 100, tenth)
             for path, numbers in COLLECTIONS.items()
