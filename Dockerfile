@@ -36,10 +36,11 @@ FROM ${BASE_IMAGE} AS kb
 RUN [ -e /etc/ssl/certs/ca-certificates.crt ] || \
     (apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -r /var/lib/apt/lists)
 # A new volume takes its owner from the folder that it is mounted over.
-RUN mkdir /data /models && chown 65532:65532 /data /models
+RUN mkdir /cache /data /models && chown 65532:65532 /cache /data /models
 COPY --from=binaries /llmgw-kb /usr/local/bin/
 USER 65532:65532
-ENV HF_HOME=/models
+# The user has no home. On Postgres, the indexes go to the cache unless --index-dir is given.
+ENV HF_HOME=/models XDG_CACHE_HOME=/cache
 EXPOSE 8080
 ENTRYPOINT ["llmgw-kb"]
 CMD ["serve", "--data", "/data/kb", "--listen", "0.0.0.0:8080"]

@@ -74,7 +74,9 @@ services:
   postgres:
     <<: *confined
     profiles: [postgres]
-    image: ${POSTGRES_IMAGE:-pgvector/pgvector:0.8.4-pg18-bookworm}
+    # A volume that still holds pgvector's columns needs one start with them readable, to be migrated:
+    # POSTGRES_IMAGE=pgvector/pgvector:0.8.4-pg18-bookworm
+    image: ${POSTGRES_IMAGE:-postgres:18-bookworm}
     # initdb needs a user that the image knows.
     user: "999:999"
     entrypoint: [bash, /compose/postgres.sh]

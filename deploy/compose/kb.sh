@@ -15,8 +15,9 @@ case $store:${1:-} in
   embedded:serve) exec llmgw-kb "$@" --data /data/kb ;;
   postgres:serve)
     export LLMGW_KB_DATABASE=postgres://llmgw:$(</postgres/password)@postgres/postgres
-    # Long enough for Envoy's health check to see that it is leaving.
-    exec llmgw-kb "$@" --drain-seconds 3
+    # The indexes go on the volume, as /tmp is memory. Each replica locks a subfolder for itself.
+    # The drain is long enough for Envoy's health check to see that it is leaving.
+    exec llmgw-kb "$@" --index-dir /data/indexes --warm --drain-seconds 3
     ;;
   *:?*) exec llmgw-kb "$@" ;;
 esac

@@ -46,6 +46,11 @@ def test_both_replicas_serve_the_handbook(compose, key):
     assert [int(count) > 0 for count in of_each_host(compose, "rq_success")] == [True] * 4
 
 
+def test_each_replica_keeps_its_indexes_on_the_volume(compose):
+    folders = compose("exec", "-T", "kb", "bash", "-c", "echo /data/indexes/*/")
+    assert len(folders.split()) == 2
+
+
 def test_nothing_runs_as_root_and_the_database_is_not_published_or_its_password_shown(compose):
     containers = compose.containers()
     assert sorted(container["Config"]["User"] for container in containers) == ["65532:65532"] * 5 + [
