@@ -2,7 +2,7 @@
 
 use crate::{
     error::Result,
-    log::{Changes, Cursor, Head},
+    log::{Changes, Cursor, Head, Position},
     records::{Document, DocumentInfo, EmbeddedPassage, NewPassage, Pending, TextHash},
 };
 use async_trait::async_trait;
@@ -56,6 +56,16 @@ pub trait Store: Send + Sync {
     /// never bring out a passage that is deleted, or that the caller may not read.
     async fn passages(&self, generations: &[&str], ids: &[i64]) -> Result<Option<Vec<(Passage, Metadata)>>>;
 
+    /// As [`Self::passages`], and `None` too unless each generation is at this position. It saves a search the
+    /// call to [`Self::heads`].
+    async fn passages_at(
+        &self,
+        positions: &[(&str, Position)],
+        ids: &[i64],
+    ) -> Result<Option<Vec<(Passage, Metadata)>>> {
+        check_then_read(self, positions, ids).await
+    }
+
     /// Up to `limit` documents whose names come at or after `from`, bytewise.
     async fn documents(&self, generation: &Generation, from: &str, limit: u32) -> Result<Vec<DocumentInfo>>;
 
@@ -99,4 +109,16 @@ pub trait Store: Send + Sync {
 
     /// Adds the passages of a pending document. Stale if the document has changed since it was read.
     async fn fill(&self, document: Arc<Document>, passages: Passages) -> Result<Written>;
+}
+
+pub(crate) async fn check_then_read(
+    store: &(impl Store + ?Sized),
+    positions: &[(&str, Position)],
+    ids: &[i64],
+) -> Result<Option<Vec<(Passage, Metadata)>>> {
+    let generations: Vec<_> = positions.iter().map(|&(id, _)| id).collect();
+    let heads = store.heads(&generations).await?;
+    let is_there =
+        |(id, position): &(&str, Position)| heads.get(*id).is_some_and(|head| head.position == *position);
+    if positions.iter().all(is_there) { store.passages(&generations, ids).await } else { Ok(None) }
 }

@@ -110,6 +110,11 @@ impl Follower {
         status.snapshot.clone()
     }
 
+    /// As [`Self::touch`], unless there have been writes of late, which make it likely to be behind.
+    pub fn touch_if_quiet(&self) -> Option<Snapshot> {
+        self.touch().filter(|_| self.status.lock().changed.elapsed() > QUIET)
+    }
+
     /// An index that holds every write made before this call. `None` if the generation is gone.
     pub async fn catch_up(self: &Arc<Self>) -> Result<Option<Snapshot>> {
         let asked = Instant::now();

@@ -1,7 +1,7 @@
 //! The indexes that this replica has loaded. Each is a cache of one generation in the store.
 //!
-//! [`Indexes::candidates`] is all that a search needs of an engine. One that runs elsewhere would follow the
-//! same change log behind that call.
+//! A [`View`] and its [`Indexes::candidates`] are all that a search needs of an engine. One that runs
+//! elsewhere would follow the same change log behind those calls.
 
 mod eviction;
 mod folder;
@@ -13,11 +13,11 @@ use crate::{
     metrics::Metrics,
 };
 use folder::Folder;
-use follower::{Follower, Status};
+use follower::{Follower, Snapshot, Status};
 use futures_util::future::try_join_all;
 use llmgw_catalog::{Catalog, Collection, Generation};
 use llmgw_index::{Candidate, Effort, Lookup, Searched};
-use llmgw_store::{Head, Store};
+use llmgw_store::{Head, Position, Store};
 use parking_lot::Mutex;
 use std::{
     collections::{HashMap, HashSet},
@@ -40,6 +40,23 @@ pub struct Indexes {
     cleared_for: Mutex<Weak<Catalog>>,
     /// One merge at a time, which bounds their memory and leaves the other cores alone.
     merging: tokio::sync::Mutex<()>,
+}
+
+/// The indexes of some collections, each as it was at one position of its log.
+pub struct View {
+    searched: Arc<[Searched]>,
+    pub positions: Vec<Position>,
+}
+
+impl View {
+    fn of(collections: &[&Collection], snapshots: Vec<Snapshot>) -> Self {
+        let positions = snapshots.iter().map(|snapshot| snapshot.position).collect();
+        let searched = |(Snapshot { index, .. }, it): (_, &&Collection)| Searched {
+            index,
+            model: it.generation.model.clone(),
+        };
+        Self { searched: snapshots.into_iter().zip(collections).map(searched).collect(), positions }
+    }
 }
 
 impl Indexes {
@@ -72,29 +89,40 @@ impl Indexes {
             .collect()
     }
 
-    /// Sees every write that had returned before this call, through any replica. `None` if a collection has
-    /// been removed or has changed its generation.
-    pub async fn candidates(
+    /// A view that holds every write that had returned before this call, through any replica. `None` if a
+    /// collection has been removed or has changed its generation.
+    pub async fn current_view(
         &self,
-        tenant: &str,
         collections: &[&Collection],
-        lookup: Lookup,
         patience: Duration,
-    ) -> Result<Option<Vec<Candidate>>> {
+    ) -> Result<Option<View>> {
         let ids: Vec<_> = collections.iter().map(|collection| &*collection.generation.id).collect();
         let heads = self.store.heads(&ids).await?;
-        let current = collections
-            .iter()
-            .map(|collection| self.current(collection, heads.get(&collection.generation.id), patience));
-        let searched: Option<Vec<_>> = try_join_all(current.collect::<Vec<_>>()).await?.into_iter().collect();
-        let Some(searched) = searched else { return Ok(None) };
+        let current = collections.iter().map(|it| self.current(it, heads.get(&it.generation.id), patience));
+        let snapshots: Option<Vec<_>> =
+            try_join_all(current.collect::<Vec<_>>()).await?.into_iter().collect();
+        Ok(snapshots.map(|snapshots| View::of(collections, snapshots)))
+    }
+
+    /// The indexes as they are, if all are loaded and probably current. Nothing found in it may be given out
+    /// before the store has confirmed its positions.
+    pub fn likely_view(&self, collections: &[&Collection]) -> Option<View> {
+        let loaded = |it: &&Collection| {
+            let follower = self.followers.lock().get(&it.generation.id)?.clone();
+            follower.touch_if_quiet()
+        };
+        Some(View::of(collections, collections.iter().map(loaded).collect::<Option<_>>()?))
+    }
+
+    pub async fn candidates(&self, tenant: &str, view: &View, lookup: Lookup) -> Result<Vec<Candidate>> {
+        let searched = view.searched.clone();
         let (turn, running) =
             (self.capacity.lookups.turn(tenant).await, self.metrics.searches_running.clone());
         run(Priority::Interactive, Some(turn), move |is_abandoned| {
             running.inc();
             let candidates = lookup.run(&searched, is_abandoned);
             running.dec();
-            Ok(Some(candidates))
+            Ok(candidates)
         })
         .await
     }
@@ -104,7 +132,7 @@ impl Indexes {
         collection: &Collection,
         head: Option<&Head>,
         patience: Duration,
-    ) -> Result<Option<Searched>> {
+    ) -> Result<Option<Snapshot>> {
         let Some(head) = head else { return Ok(None) };
         let follower = self.follower(&collection.generation, &collection.owner);
         let loading = |_| {
@@ -116,12 +144,10 @@ impl Indexes {
             );
             Kind::Unavailable.because(message).coded(code::INDEX_LOADING)
         };
-        let snapshot = match follower.touch().filter(|snapshot| snapshot.position == head.position) {
+        Ok(match follower.touch().filter(|snapshot| snapshot.position == head.position) {
             None => tokio::time::timeout(patience, follower.catch_up()).await.map_err(loading)??,
             current => current,
-        };
-        Ok(snapshot
-            .map(|snapshot| Searched { index: snapshot.index, model: collection.generation.model.clone() }))
+        })
     }
 
     /// After a write: whoever fills a collection is about to search it.

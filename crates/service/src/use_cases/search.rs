@@ -69,6 +69,26 @@ pub fn kept_changing() -> Error {
     Kind::Unavailable.because("the passages kept changing during the search")
 }
 
+/// What a caller may search, and whom that counts against.
+struct Authorised<'a> {
+    tenant: &'a str,
+    catalog: &'a Catalog,
+    collections: &'a [&'a Collection],
+}
+
+fn ids_of(ranked: &[Ranked]) -> Vec<i64> {
+    ranked.iter().map(|it| it.id).collect()
+}
+
+fn as_hits(passages: Vec<(Passage, Metadata)>, ranked: &[Ranked], collections: &[&Collection]) -> Vec<Hit> {
+    let hit = |((passage, metadata), ranked): (_, &Ranked)| Hit {
+        passage: source::described(passage, &metadata, collections),
+        scores: ranked.scores,
+        metadata,
+    };
+    passages.into_iter().zip(ranked).map(hit).collect()
+}
+
 impl Service {
     /// With a question that is already embedded.
     pub async fn search(&self, session: &Session, request: SearchRequest) -> Result<SearchResponse> {
@@ -94,7 +114,7 @@ impl Service {
         let _admitted = self.capacity.admit_search(caller.tenant())?;
         let probe = |query: &Query| Probe { terms: question_terms(&query.text), vectors: HashMap::new() };
         let mut probes: Vec<_> = search.queries.iter().map(probe).collect();
-        for _ in 0..TRIES {
+        for attempt in 0..TRIES {
             let collections = catalog.select(&caller, &search.collections)?;
             observer.selected(&catalog, &caller, &collections);
             observer.finished("authorise");
@@ -102,8 +122,11 @@ impl Service {
                 self.add_vectors(caller.tenant(), &mut probes, model, search).await?;
                 observer.finished("embed");
             }
-            let finding =
-                self.find(caller.tenant(), &catalog, &collections, probes.clone(), search, observer);
+            let lookup =
+                Lookup { probes: probes.clone(), filter: search.filter.clone(), depth: DEPTH.max(search.k) };
+            let authorised =
+                Authorised { tenant: caller.tenant(), catalog: &catalog, collections: &collections };
+            let finding = self.find(authorised, lookup, search, attempt == 0, observer);
             if let Some(mut hits) = self.metrics.step("search", finding).await? {
                 if let (Some(query), Mode::Hybrid) = (search.queries.last(), search.mode) {
                     hits = self.reranked(hits, &collections, &query.text, observer).await;
@@ -169,22 +192,24 @@ impl Service {
         window.after(&model.query_prefix).narrowing(attempt).await
     }
 
-    /// `None` if a write got in between.
+    /// `None` if a write got in between. An optimistic search asks the store only once, after it has searched.
     async fn find(
         &self,
-        tenant: &str,
-        catalog: &Catalog,
-        collections: &[&Collection],
-        probes: Vec<Probe>,
+        Authorised { tenant, catalog, collections }: Authorised<'_>,
+        lookup: Lookup,
         search: &Search,
+        is_optimistic: bool,
         observer: &mut impl Observer,
     ) -> Result<Option<Vec<Hit>>> {
-        let lookup = Lookup { probes, filter: search.filter.clone(), depth: DEPTH.max(search.k) };
-        let Some(candidates) =
-            self.indexes.candidates(tenant, collections, lookup, search.patience()).await?
-        else {
-            return Ok(None);
+        let likely = is_optimistic.then(|| self.indexes.likely_view(collections)).flatten();
+        let is_confirmed = likely.is_none();
+        let view = if is_confirmed {
+            self.indexes.current_view(collections, search.patience()).await?
+        } else {
+            likely
         };
+        let Some(view) = view else { return Ok(None) };
+        let candidates = self.indexes.candidates(tenant, &view, lookup).await?;
         observer.finished("find");
         let standard = |collection: &&Collection| {
             let calibration =
@@ -199,9 +224,17 @@ impl Service {
         let is_reranked = collections.iter().any(|collection| collection.settings.reranker.is_some());
         ranked.truncate(if is_reranked { search.k.max(RERANK_DEPTH) } else { search.k });
         observer.finished("fuse");
-        let hits = self.hits(collections, &ranked).await;
+        let hits = match is_confirmed {
+            true => self.hits(collections, &ranked).await?,
+            false => {
+                let positions: Vec<_> =
+                    collections.iter().map(|it| &*it.generation.id).zip(view.positions).collect();
+                let passages = self.store.passages_at(&positions, &ids_of(&ranked)).await?;
+                passages.map(|passages| as_hits(passages, &ranked, collections))
+            }
+        };
         observer.finished("read");
-        hits
+        Ok(hits)
     }
 
     /// `None` if a passage has been replaced since it was ranked.
@@ -214,14 +247,8 @@ impl Service {
             return Ok(Some(Vec::new()));
         }
         let generations: Vec<_> = collections.iter().map(|collection| &*collection.generation.id).collect();
-        let ids: Vec<_> = ranked.iter().map(|it| it.id).collect();
-        let passages = self.store.passages(&generations, &ids).await?;
-        let hit = |((passage, metadata), ranked): (_, &Ranked)| Hit {
-            passage: source::described(passage, &metadata, collections),
-            scores: ranked.scores,
-            metadata,
-        };
-        Ok(passages.map(|passages| passages.into_iter().zip(ranked).map(hit).collect()))
+        let passages = self.store.passages(&generations, &ids_of(ranked)).await?;
+        Ok(passages.map(|passages| as_hits(passages, ranked, collections)))
     }
 
     async fn reranked(

@@ -3,6 +3,7 @@
 use super::tls::AnyName;
 use crate::limits::CONNECTING;
 use anyhow::{Context, bail, ensure};
+use deadpool::managed::QueueMode;
 use deadpool_postgres::{Manager, Pool, Runtime};
 use percent_encoding::percent_decode_str;
 use rustls::{
@@ -82,7 +83,12 @@ impl Server {
         let connecting = self.config.get_connect_timeout().unwrap_or(&CONNECTING).saturating_mul(hosts);
         let pool =
             Pool::builder(Manager::new(self.config.clone(), self.tls.clone())).runtime(Runtime::Tokio1);
-        pool.max_size(size).create_timeout(Some(connecting)).build().expect("it has a runtime")
+        // The connection that was used last has the warmest caches.
+        pool.queue_mode(QueueMode::Lifo)
+            .max_size(size)
+            .create_timeout(Some(connecting))
+            .build()
+            .expect("it has a runtime")
     }
 }
 

@@ -39,6 +39,25 @@ CREATE TABLE llmgw_passages (
 CREATE INDEX ON llmgw_passages (generation, id);
 CREATE INDEX ON llmgw_passages (generation, text_hash);
 
+-- The read of every search. Planning it costs more than running it, and a function keeps its plans where a
+-- prepared statement would not pass a pooler. It gives nothing unless the generations have all the stamps.
+CREATE FUNCTION llmgw_read_passages(ids bigint[], generations text[], stamps bigint[])
+RETURNS TABLE (id bigint, collection text, name text, metadata text, ord integer, text text, headings text, page bigint)
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    numbers integer[];
+    stamped integer;
+BEGIN
+    SELECT array_agg(g.number), count(*) FILTER (WHERE g.stamp = ANY(stamps)) INTO numbers, stamped
+    FROM llmgw_generations g WHERE g.id = ANY(generations);
+    IF stamped = cardinality(stamps) THEN
+        -- The `+ 0` keeps the planner from reading a whole generation by its index.
+        RETURN QUERY SELECT p.id, d.collection, d.name COLLATE "default", d.metadata, p.ord, p.text, p.headings, p.page
+        FROM llmgw_passages p JOIN llmgw_documents d ON d.id = p.document
+        WHERE p.id = ANY(ids) AND p.generation + 0 = ANY(numbers);
+    END IF;
+END $$;
+
 -- Which replica has each job. A session lock would not survive a pooler.
 CREATE TABLE llmgw_lease (job text PRIMARY KEY, holder bigint NOT NULL, expires timestamptz NOT NULL);
 INSERT INTO llmgw_lease VALUES ('moves', 0, '-infinity'), ('edits', 0, '-infinity');

@@ -18,9 +18,9 @@ use crate::{
     error::Result,
     generations::Transitions,
     limits::{LONG_READ, QUICK_READ, REPLICA_READ, REPLICA_REST, WRITE_CONNECTIONS},
-    log::{Changes, Cursor, Head},
+    log::{Changes, Cursor, Head, Position},
     records::{Document, DocumentInfo, EmbeddedPassage, Pending, TextHash, to_json},
-    store::{Passages, Store, Written},
+    store::{Passages, Store, Written, check_then_read},
 };
 use async_trait::async_trait;
 use catalog::{Replaced, Revised};
@@ -209,7 +209,7 @@ impl Store for Postgres {
     async fn passages(&self, generations: &[&str], ids: &[i64]) -> Result<Option<Vec<(Passage, Metadata)>>> {
         let is_resting = self.replica_failed.lock().is_some_and(|failed| failed.elapsed() < REPLICA_REST);
         if let Some(replica) = self.replica.as_ref().filter(|_| !is_resting) {
-            match read!(replica, REPLICA_READ, |db| reads::passages(db, generations, ids)) {
+            match read!(replica, REPLICA_READ, |db| reads::passages(db, generations, &[], ids)) {
                 Ok(None) => {}
                 Ok(found) => return Ok(found),
                 Err(cause) => {
@@ -218,7 +218,21 @@ impl Store for Postgres {
                 }
             }
         }
-        read!(&self.reads, QUICK_READ, |db| reads::passages(db, generations, ids))
+        read!(&self.reads, QUICK_READ, |db| reads::passages(db, generations, &[], ids))
+    }
+
+    async fn passages_at(
+        &self,
+        positions: &[(&str, Position)],
+        ids: &[i64],
+    ) -> Result<Option<Vec<(Passage, Metadata)>>> {
+        // With no row to give, one call could not tell yes from no. A read replica may be behind.
+        if ids.is_empty() || self.replica.is_some() {
+            return check_then_read(self, positions, ids).await;
+        }
+        let (generations, stamps): (Vec<_>, Vec<_>) =
+            positions.iter().map(|(id, at)| (*id, at.stamp)).unzip();
+        read!(&self.reads, QUICK_READ, |db| reads::passages(db, &generations, &stamps, ids))
     }
 
     async fn documents(&self, generation: &Generation, from: &str, limit: u32) -> Result<Vec<DocumentInfo>> {

@@ -14,8 +14,6 @@ use tokio_postgres::{Client, GenericClient, Row};
 /// The number of the generation whose id is the first parameter.
 const GENERATION: &str = "(SELECT number FROM llmgw_generations WHERE id = $1)";
 const DOCUMENTS: &str = "SELECT id, name, digest, updated, metadata, sections FROM llmgw_documents d";
-const PASSAGES: &str = "SELECT p.id, d.collection, d.name, d.metadata, p.ord, p.text, p.headings, p.page
-    FROM llmgw_documents d JOIN llmgw_passages p ON p.document = d.id";
 
 pub async fn documents(
     db: &Client,
@@ -81,12 +79,11 @@ pub async fn document_passages(
 pub async fn passages(
     db: &Client,
     generations: &[&str],
+    stamps: &[i64],
     ids: &[i64],
 ) -> Result<Option<Vec<(Passage, Metadata)>>> {
-    let sql = format!(
-        "{PASSAGES} WHERE p.id = ANY($1) AND (SELECT id FROM llmgw_generations WHERE number = p.generation) = ANY($2)"
-    );
-    let found = rows(db, &sql, &[&ids, &generations]).await?;
+    let found =
+        rows(db, "SELECT * FROM llmgw_read_passages($1, $2, $3)", &[&ids, &generations, &stamps]).await?;
     let read = |&id: &i64| {
         let row = found.iter().find(|row| row.get::<_, i64>(0) == id)?;
         Some(passage(row).and_then(|passage| Ok((passage, json(row, "metadata")?))))
