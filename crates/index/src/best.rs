@@ -115,13 +115,25 @@ impl<'a> Best<'a> {
 
     /// Raises the bar as far as the offers so far allow.
     pub fn trim(&mut self) {
-        // A stable sort is quicker here, as the first half is in order already.
-        self.kept.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.id.cmp(&b.1.id)));
+        let order =
+            |a: &(f32, Slot, usize), b: &(f32, Slot, usize)| b.0.total_cmp(&a.0).then(a.1.id.cmp(&b.1.id));
         let mut seen = FxHashSet::with_capacity_and_hasher(self.depth, Default::default());
+        // Unless there are copies among the best, their order does not matter.
+        if self.kept.len() >= self.depth {
+            let bar = self.kept.select_nth_unstable_by(self.depth - 1, order).1.0;
+            if self.kept[..self.depth].iter().all(|(_, slot, _)| seen.insert(slot.fingerprint)) {
+                self.kept.truncate(self.depth);
+                self.bar = bar;
+                return;
+            }
+            seen.clear();
+        }
+        self.kept.sort_unstable_by(order);
         self.kept.retain(|(_, slot, _)| seen.len() < self.depth && seen.insert(slot.fingerprint));
         self.bar = self.kept.get(self.depth - 1).map_or(self.bar, |last| last.0);
     }
 
+    /// In no order.
     pub fn finish(mut self) -> Vec<usize> {
         self.trim();
         self.kept.into_iter().map(|(.., slot)| slot).collect()

@@ -4,8 +4,8 @@
 //! has outliers, which carry the order; one that is useless has none. Fusing ranks would lose that.
 
 use crate::best::{Candidate, Match};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
 
 /// Among a few candidates, any difference is a whole deviation. Smaller spreads than these are noise.
 const MIN_TEXT_SPREAD: f32 = 0.3;
@@ -92,8 +92,8 @@ pub fn rank(candidates: &[Candidate], standards: &[Standard], mode: Mode) -> Vec
     }
 
     let mut order: Vec<_> = candidates.iter().zip(fused).collect();
-    order.sort_by(|(a, a_score), (b, b_score)| b_score.total_cmp(a_score).then(a.id.cmp(&b.id)));
-    let mut seen = HashSet::new();
+    order.sort_unstable_by(|(a, a_score), (b, b_score)| b_score.total_cmp(a_score).then(a.id.cmp(&b.id)));
+    let mut seen = FxHashSet::with_capacity_and_hasher(order.len(), Default::default());
     let admit = |(candidate, score): (&Candidate, f32)| {
         let Candidate { id, index, fingerprint, matches } = candidate;
         // Either half can vouch for a passage: a model is blind to an identifier, words to a paraphrase.

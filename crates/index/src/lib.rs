@@ -15,6 +15,7 @@ pub mod limits;
 mod lookup;
 mod merge_policy;
 mod part;
+mod prefetch;
 mod segment;
 #[cfg(test)]
 mod tests;

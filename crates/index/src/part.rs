@@ -127,31 +127,31 @@ impl Part {
     }
 
     pub fn best_by_vector(&self, query: &Query, allowed: &Allowed, depth: usize) -> Vec<usize> {
-        let best_of = |slots: &mut dyn Iterator<Item = usize>| {
+        let best_of = |slots: Vec<usize>| {
             let mut best = Best::new(self.segment.slots(), depth);
-            self.segment.vectors().cosines(query.question, slots, |slot, cosine| best.offer(slot, cosine));
+            self.segment
+                .vectors()
+                .scattered_cosines(query.question, &slots, |slot, cosine| best.offer(slot, cosine));
             best.finish()
         };
         if let Some(ivf) = Ivf::of(&self.segment.columns).filter(|_| allowed.count > MAX_SCANNED) {
             // Copies count once, so a short list that is full of them has to be longer.
             let lengths = std::iter::successors(Some(4 * depth), |length| Some(4 * length));
             for length in lengths.take_while(|&length| length < allowed.count) {
-                let best = best_of(&mut ivf.near(query.vector, query.question, allowed, length).into_iter());
+                let best = best_of(ivf.near(query.vector, query.question, allowed, length));
                 if best.len() == depth {
                     return best;
                 }
             }
         }
-        best_of(&mut allowed.slots.ones())
+        best_of(allowed.slots.ones().collect())
     }
 
     /// Appends the query's scores for each of these slots. Terms are added up in the question's order, so a
     /// passage gets the very same score in any segment.
     pub fn score(&self, query: &Query, slots: &[usize], scores: &mut Scores) {
         let (first, lengths) = (scores.len(), self.segment.lengths());
-        self.segment
-            .vectors()
-            .cosines(query.question, slots.iter().copied(), |_, cosine| scores.push(cosine));
+        self.segment.vectors().scattered_cosines(query.question, slots, |_, cosine| scores.push(cosine));
         for &List { postings, weight, .. } in &query.lists {
             find_each(postings, slots, |at, count| {
                 scores.add(first + at, weight, query.bm25.saturation(count, lengths[slots[at]]), query.whole);

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     best::Allowed,
+    prefetch::prefetch,
     segment::columns::{Column, Columns},
 };
 use bytemuck::{Pod, Zeroable};
@@ -18,6 +19,8 @@ use bytemuck::{Pod, Zeroable};
 const BREADTH: usize = 60;
 /// At least one in this many of them goes on the short list.
 const LISTED: usize = 50;
+/// What is fetched of the next list while one is read. The scan fetches the rest as it goes.
+const FIRST_SIGNS: usize = 24;
 
 /// A list starts a new group of [`LANES`] sketches. Its slots are padded in the same way.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -71,7 +74,15 @@ impl<'a> Ivf<'a> {
         let length = length.max(wanted / LISTED);
         let estimator = Estimator::new(vector);
         let (mut found, mut bar, mut seen) = (Vec::with_capacity(2 * length), f32::NEG_INFINITY, 0);
-        for (list, centroid_cosine) in self.centroids.in_order(question) {
+        let order = self.centroids.in_order(question);
+        for (at, &(list, centroid_cosine)) in order.iter().enumerate() {
+            if let Some((slots, Sketches { signs, factors })) =
+                order.get(at + 1).map(|next| self.list(next.0))
+            {
+                prefetch(slots);
+                prefetch(factors);
+                prefetch(&signs[..signs.len().min(FIRST_SIGNS)]);
+            }
             let (slots, sketches) = self.list(list);
             let is_allowed = |slot: &&u32| allowed.has(**slot as usize);
             seen += if allowed.count == size { slots.len() } else { slots.iter().filter(is_allowed).count() };

@@ -6,6 +6,7 @@ pub mod training;
 
 use crate::{
     limits::MAX_DIMENSIONS,
+    prefetch::prefetch,
     segment::columns::{Column, Writer},
 };
 use fearless_simd::{Level, dispatch};
@@ -90,6 +91,19 @@ impl<'a> Vectors<'a> {
             }
             found(slot, sum as f32 * scale * question.scale);
         });
+    }
+
+    /// As [`Self::cosines`], for slots that lie far apart.
+    pub fn scattered_cosines(&self, question: &Question, slots: &[usize], found: impl FnMut(usize, f32)) {
+        const AHEAD: usize = 4;
+        let fetching = slots.iter().enumerate().map(|(at, &slot)| {
+            if let Some(&later) = slots.get(at + AHEAD) {
+                prefetch(&self.values[later * self.dimensions..][..self.dimensions]);
+                prefetch(&self.scales[later..=later]);
+            }
+            slot
+        });
+        self.cosines(question, fetching, found);
     }
 
     /// The slot that is most like the vector.

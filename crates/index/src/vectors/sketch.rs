@@ -4,8 +4,11 @@
 //! after a fixed rotation that makes all dimensions matter alike, whatever the model.
 
 use super::dot;
+use crate::prefetch::prefetch;
 use fearless_simd::{Level, dispatch, prelude::*, u64x8};
 
+/// How far a scan fetches ahead of what it reads.
+const GROUPS_AHEAD: usize = 4;
 /// A question has this many bits a dimension.
 const PLANES: usize = 3;
 /// Sketches that are estimated at once.
@@ -103,6 +106,9 @@ impl Estimator {
     ) {
         let groups = sketches.signs.chunks_exact(self.planes.len()).zip(sketches.factors);
         dispatch!(Level::new(), simd => for (group, (signs, &[shared, scale])) in groups.enumerate() {
+            if let Some(later) = sketches.signs.get((group + GROUPS_AHEAD) * signs.len()..) {
+                prefetch(&later[..signs.len().min(later.len())]);
+            }
             let mut against = u64x8::splat(simd, 0);
             for (&signs, planes) in signs.iter().zip(&self.planes) {
                 let signs: u64x8<_> = signs.simd_into(simd);
