@@ -39,6 +39,15 @@ def test_the_three_calls_are_made_as_the_caller_with_its_trace(gateway: Gateway)
         assert "cookie" not in call.headers
 
 
+def test_only_searches_carry_the_affinity_header_also_from_a_cached_lookup(gateway: Gateway) -> None:
+    gateway.kb.collections = ["c2", "c1\r\nx: y", "c3"]
+    gateway.ask()
+    gateway.ask()
+    calls = [*gateway.kb.requests, *gateway.embeddings.requests]
+    carried = [(it.path, it.headers["x-llmgw-affinity"]) for it in calls if "x-llmgw-affinity" in it.headers]
+    assert carried == [("/v1/search", "c1%0D%0Ax:%20y")] * 2
+
+
 def test_the_operators_key_goes_to_the_embeddings_service_instead(tuned: Gateway) -> None:
     tuned.ask()
     [embed] = tuned.embeddings.requests

@@ -17,8 +17,15 @@ pub struct Fair(Arc<Mutex<State>>);
 
 #[derive(Clone, Copy)]
 enum Rule {
-    Cores(usize),
-    Room { capacity: usize, reserve: usize },
+    /// A tenant that is alone gets `alone` turns at once.
+    Cores {
+        cores: usize,
+        alone: usize,
+    },
+    Room {
+        capacity: usize,
+        reserve: usize,
+    },
 }
 
 struct State {
@@ -49,11 +56,12 @@ impl State {
     /// A request that `is_behind` another's can only use the reserve.
     fn admits(&self, held: usize, amount: usize, is_behind: bool) -> bool {
         match self.rule {
-            Rule::Cores(cores) => {
+            Rule::Cores { cores, alone } => {
                 let is_contested = self.asker_changed.is_some_and(|at| at.elapsed() < CONTESTED);
                 match held {
-                    0 => self.used < 2 * cores,
-                    _ => self.used < cores && held + usize::from(is_contested) < cores,
+                    0 => self.used < alone + cores,
+                    _ if is_contested => self.used < cores && held + 1 < cores,
+                    _ => self.used < alone,
                 }
             }
             Rule::Room { capacity, reserve } => {
@@ -91,7 +99,12 @@ impl State {
 impl Fair {
     /// Turns on a core. A tenant with none starts at once, and the kernel shares the cores out.
     pub fn cores(cores: usize) -> Self {
-        Self::new(Rule::Cores(cores))
+        Self::new(Rule::Cores { cores, alone: cores })
+    }
+
+    /// For work so short that a core would idle for much of the time between one turn and the next.
+    pub fn short_turns(cores: usize) -> Self {
+        Self::new(Rule::Cores { cores, alone: 2 * cores })
     }
 
     /// Anybody can fill `capacity`. `reserve` comes on top, for tenants that hold little.
@@ -106,7 +119,7 @@ impl Fair {
 
     /// The most that one permit holds. A request for more gets this much.
     pub fn capacity(&self) -> usize {
-        let (Rule::Cores(capacity) | Rule::Room { capacity, .. }) = self.0.lock().rule;
+        let (Rule::Cores { cores: capacity, .. } | Rule::Room { capacity, .. }) = self.0.lock().rule;
         capacity
     }
 

@@ -58,7 +58,7 @@ impl Capacity {
             readers: Fair::room(readers, (memory / 8).max(3 * MIN_READER_BYTES)),
             documents: room(memory / 4),
             searches: Fair::room(max_searches, (max_searches / 4).max(2)),
-            lookups: Fair::cores(cores()),
+            lookups: Fair::short_turns(cores()),
             listings: Fair::cores(cores()),
             questions: Fair::cores(cores()),
             bulk: Fair::cores(cores()),
