@@ -91,7 +91,7 @@ def test_a_removed_collections_index_leaves_the_disk(filled):
     for path in ("acme/docs", "acme/faq"):
         filled("collection", "remove", path, "--delete-documents")
     assert wait_for(lambda: not any(it.exists() for it in files), "the files to go")
-    assert filled.metric("llmgw_kb_indexes_loaded") == 0
+    assert wait_for(lambda: filled.metric("llmgw_kb_indexes_loaded") == 0, "both indexes to be dropped")
 
 
 @pytest.mark.parametrize(("flag", "value"), [("--memory", "lots"), ("--index-dir", "file/indexes")])
