@@ -47,7 +47,9 @@ impl Retrieval {
             selection,
             question: Query::default(),
             conversation: None,
+            answer: None,
             k: DEFAULT_K,
+            k_is_default: false,
             filter: None,
         };
         Self {

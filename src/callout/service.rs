@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 /// What serde would write, without its slow look at every byte of the vectors: base64 needs no escapes.
 pub fn search_json(search: &SearchRequest) -> String {
-    let SearchRequest { selection, question, conversation, k, filter } = search;
+    let SearchRequest { selection, question, conversation, k, filter, .. } = search;
     let vectors = question.vectors.values().map(String::len).sum::<usize>();
     let mut json = String::with_capacity(512 + question.text.len() + vectors);
     json.push_str(r#"{"selection":"#);

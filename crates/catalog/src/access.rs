@@ -255,7 +255,7 @@ impl Catalog {
     }
 
     /// The nearest default. It may list collections that the caller must not learn of: see [`Self::select`].
-    fn nearest_default(&self, caller: &Caller) -> Option<&DefaultList> {
+    pub fn nearest_default(&self, caller: &Caller) -> Option<&DefaultList> {
         caller.own_defaults.iter().chain(&caller.reads).find_map(|target| self.defaults.get(target))
     }
 

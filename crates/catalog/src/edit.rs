@@ -4,7 +4,7 @@ use crate::{
     access::Caller,
     catalog::Catalog,
     error::{Error, Kind, Result},
-    limits::{MAX_PREFIX_BYTES, MIN_MODEL_TOKENS, PROJECT_DEPTH},
+    limits::{MAX_CONTEXT_CHARS, MAX_PREFIX_BYTES, MIN_CONTEXT_CHARS, MIN_MODEL_TOKENS, PROJECT_DEPTH},
     names::{check_name, check_text, depth, fold, hash_secret, lineage, random},
     records::{
         Binding, Calibration, Collection, CollectionSettings, DefaultList, Holder, Key, Member, Model,
@@ -173,7 +173,8 @@ impl Catalog {
         if collection.name.eq_ignore_ascii_case("none") {
             return Err(Kind::Invalid.because("a collection cannot be named none, which turns retrieval off"));
         }
-        let CollectionSettings { model, threshold, reranker } = &collection.settings;
+        let CollectionSettings { model, threshold, reranker, context } = &collection.settings;
+        check_context(*context)?;
         self.model(model)?;
         reranker.iter().try_for_each(|name| check_text("reranker", name))?;
         if threshold.is_some_and(|threshold| !(0.0..=1.0).contains(&threshold)) {
@@ -293,8 +294,9 @@ impl Catalog {
     /// Keeps ids, so that a collection made later cannot take over a default by its name.
     pub fn set_default(
         &mut self,
-        DefaultList { target, collections: names }: DefaultList,
+        DefaultList { target, collections: names, context, when }: DefaultList,
     ) -> Result<DefaultList> {
+        check_context(context)?;
         if names.len() > MAX_COLLECTIONS {
             return Err(Kind::Invalid.because(format!("a default has at most {MAX_COLLECTIONS} collections")));
         }
@@ -312,7 +314,7 @@ impl Catalog {
                 collections.push(found.id.clone());
             }
         }
-        let default = DefaultList { target, collections };
+        let default = DefaultList { target, collections, context, when };
         self.defaults.put(default.clone());
         Ok(default)
     }
@@ -323,6 +325,15 @@ impl Catalog {
             .remove(&target)
             .ok_or_else(|| Kind::NotFound.because(format!("{target} has no default")))
     }
+}
+
+fn check_context(context: Option<u32>) -> Result<()> {
+    if context.is_some_and(|chars| !(MIN_CONTEXT_CHARS..=MAX_CONTEXT_CHARS).contains(&chars)) {
+        let message =
+            format!("the context must be from {MIN_CONTEXT_CHARS} to {MAX_CONTEXT_CHARS} characters");
+        return Err(Kind::Invalid.because(message));
+    }
+    Ok(())
 }
 
 fn missing<R: Record>(record: &R) -> Error {

@@ -5,7 +5,7 @@ use crate::{
     catalog::Catalog,
     error::{Kind, Result},
     names::{fold, lineage},
-    records::{Binding, Collection, CollectionSettings, DefaultList, Member, ModelSettings},
+    records::{Binding, Collection, CollectionSettings, DefaultList, Member, ModelSettings, When},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -45,6 +45,13 @@ pub struct DeclaredDefault {
     pub user: Option<String>,
     /// Names or paths. Empty means no retrieval.
     pub collections: Vec<String>,
+    /// Characters of context, in place of what the collections set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schemas", schemars(range(min = 500, max = 100_000)))]
+    pub context: Option<u32>,
+    /// With `related`, a message that the documents have nothing to do with goes on untouched.
+    #[serde(default, skip_serializing_if = "When::is_always")]
+    pub when: When,
 }
 
 fn distinct(section: &str, names: impl Iterator<Item = String>) -> Result<HashSet<String>> {
@@ -85,13 +92,15 @@ impl Manifest {
         if let Some(defaults) = &self.defaults {
             catalog.defaults.retain(|default| default.target.starts_with("key:"));
             let mut targets = Vec::new();
-            each("defaults", defaults, |DeclaredDefault { scope, user, collections }| {
+            each("defaults", defaults, |DeclaredDefault { scope, user, collections, context, when }| {
                 let target = match (scope, user) {
                     (Some(scope), None) => catalog.scope(&scope)?.path.clone(),
                     (None, Some(user)) => format!("user:{user}"),
                     _ => return Err(Kind::Invalid.because("a default names exactly one of scope and user")),
                 };
-                catalog.set_default(DefaultList { target, collections }).map(|set| targets.push(set.target))
+                catalog
+                    .set_default(DefaultList { target, collections, context, when })
+                    .map(|set| targets.push(set.target))
             })?;
             distinct("defaults", targets.into_iter())?;
         }

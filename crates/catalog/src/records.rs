@@ -124,6 +124,10 @@ pub struct CollectionSettings {
     /// A model on the rerank server that reorders the best passages.
     #[serde(default)]
     pub reranker: Option<String>,
+    /// Give as many sources as serve the question within this many characters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schemas", schemars(range(min = 500, max = 100_000)))]
+    pub context: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -263,8 +267,25 @@ impl Record for Binding {
     }
 }
 
+/// Which messages a default gives sources to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemas", derive(utoipa::ToSchema, schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum When {
+    #[default]
+    Always,
+    /// A message that the documents have nothing to do with goes on untouched.
+    Related,
+}
+
+impl When {
+    pub fn is_always(&self) -> bool {
+        *self == Self::Always
+    }
+}
+
 /// The collections searched when a request names none.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemas", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct DefaultList {
@@ -272,6 +293,11 @@ pub struct DefaultList {
     pub target: String,
     /// Empty means no retrieval, whatever is set further up.
     pub collections: Vec<String>,
+    /// Characters of context, in place of what the collections set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<u32>,
+    #[serde(default, skip_serializing_if = "When::is_always")]
+    pub when: When,
 }
 
 impl Record for DefaultList {

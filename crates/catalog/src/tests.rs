@@ -87,7 +87,9 @@ fn the_nearest_default_is_in_force_without_what_is_unreadable() {
         (&own, &["acme/faq"], "acme/faq"),
     ] {
         let collections = names.iter().map(|name| name.to_string()).collect();
-        catalog.set_default(DefaultList { target: target.into(), collections }).unwrap();
+        catalog
+            .set_default(DefaultList { target: target.into(), collections, ..DefaultList::default() })
+            .unwrap();
         assert_eq!(
             select(&catalog, &personal, serde_json::json!({"project": "acme/support/desk"})),
             expected
@@ -129,7 +131,13 @@ fn a_catalog_comes_back_whole_from_its_stored_records() {
     let mut catalog = catalog();
     key(&mut catalog, Holder::User("u1".into()));
     catalog.calibrate("m", Calibration { dimensions: 3, unrelated_cosine: 0.1 }).unwrap();
-    catalog.set_default(DefaultList { target: "acme".into(), collections: vec!["faq".into()] }).unwrap();
+    catalog
+        .set_default(DefaultList {
+            target: "acme".into(),
+            collections: vec!["faq".into()],
+            ..DefaultList::default()
+        })
+        .unwrap();
     let (mut restored, records) = (Catalog::default(), Catalog::default().changes_to(&catalog));
     records.iter().for_each(|record| restored.restore(&record.kind, &record.json).unwrap());
     assert_eq!((records.len(), restored.changes_to(&catalog).len()), (21, 0));
@@ -144,7 +152,9 @@ fn a_default_that_loses_its_last_collection_no_longer_hides_the_one_above() {
         [("acme", &["handbook"][..]), ("acme/support/desk", &["macros"]), ("acme/sales", &[])]
     {
         let collections = names.iter().map(|name| name.to_string()).collect();
-        catalog.set_default(DefaultList { target: target.into(), collections }).unwrap();
+        catalog
+            .set_default(DefaultList { target: target.into(), collections, ..DefaultList::default() })
+            .unwrap();
     }
     let macros = catalog.collection_at("acme/support/desk/macros").unwrap().id.clone();
     catalog.remove_collections(&[macros].into());

@@ -7,7 +7,7 @@
 pub mod limits;
 pub mod window;
 
-pub use limits::{DEFAULT_K, MAX_COLLECTIONS, MAX_K, MAX_QUERY_BYTES};
+pub use limits::{DEFAULT_K, MAX_ANSWER_BYTES, MAX_COLLECTIONS, MAX_K, MAX_QUERY_BYTES};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -26,6 +26,10 @@ pub const EMBEDDINGS_PATH: &str = "/v1/embeddings";
 pub const CUT_HEADER: &str = "x-llmgw-cut";
 /// On a search: one of its collections' ids. A proxy that hashes on it keeps each index on few replicas.
 pub const AFFINITY_HEADER: &str = "x-llmgw-affinity";
+/// The Model Context Protocol, over HTTP.
+pub const MCP_PATH: &str = "/mcp";
+/// On a request to [`MCP_PATH`], beside the gateway secret: an [`Identity`] as percent-encoded JSON.
+pub const IDENTITY_HEADER: &str = "x-llmgw-identity";
 
 /// In place of a name: every collection that the caller may read.
 pub const ALL_COLLECTIONS: &str = "*";
@@ -125,8 +129,14 @@ pub struct SearchRequest {
     /// For a follow-up: the last few user messages joined by newlines, the question last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation: Option<Query>,
-    /// How many passages, from 1 to 20.
+    /// For a follow-up: the assistant's last answer before the question, in at most 2,048 bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
+    /// The most sources, from 1 to 20.
     pub k: u32,
+    /// Whether the client has not asked for `k`, so that a context size may decide the number instead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub k_is_default: bool,
     /// The text of `X-Llmgw-Knowledge-Filter`, which the service alone parses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub filter: Option<String>,
@@ -147,10 +157,18 @@ pub struct SearchResponse {
     /// The ids of the collections searched, which make the cache salt. Empty when a default or `*` has
     /// nothing readable left: then no search ran.
     pub collections: Vec<String>,
-    /// Best first.
+    /// The sources, best first.
     pub passages: Vec<Passage>,
+    /// Set if they were chosen to fill this many characters, in place of `k`. There are then at most 20.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<u32>,
+    /// The caller's default is for related messages alone, and this is none. `collections` is then empty, so
+    /// that a filter which does not know this field lets the request pass too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unrelated: bool,
 }
 
+/// A passage, or a source: a passage that has grown into the text around it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Passage {
@@ -169,13 +187,27 @@ pub struct Passage {
     /// The day of the document's last change, as `YYYY-MM-DD`.
     #[serde(default)]
     pub date: Option<String>,
-    /// Its place in the document, from 0.
+    /// Its number in the document, from 0. A source has that of its best passage.
     pub ord: u32,
     pub text: String,
     /// The headings above it, outermost first.
     #[serde(default)]
     pub headings: Vec<String>,
     /// Its page or slide, from 1.
+    #[serde(default)]
+    pub page: Option<u32>,
+    /// The page on which a source ends, if that is a later one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_page: Option<u32>,
+    /// What a source shrinks to when the model's window is tight. Absent if it has not grown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hit: Option<Excerpt>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Excerpt {
+    pub text: String,
     #[serde(default)]
     pub page: Option<u32>,
 }

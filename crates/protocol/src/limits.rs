@@ -37,12 +37,14 @@ macro_rules! limits {
 }
 
 limits! {
-    /// Passages given when the request does not say how many
+    /// Sources given when the request does not say how many
     DEFAULT_K: u32 = 5, count;
-    /// Passages that a request may ask for in `X-Llmgw-Knowledge-K`. More is an `invalid_header`
+    /// Sources that a request may ask for in `X-Llmgw-Knowledge-K`. More is an `invalid_header`
     MAX_K: u32 = 20, count;
     /// Collections that one request, search or default may name. More are refused, but `*` counts as one
     MAX_COLLECTIONS: usize = 32, count;
     /// The text of a question. The filter cuts a longer one to its start and its end
     MAX_QUERY_BYTES: usize = 8 << 10, bytes;
+    /// The assistant's last answer, in a search for a follow-up. A longer one is cut to its start and its end
+    MAX_ANSWER_BYTES: usize = 2 << 10, bytes;
 }

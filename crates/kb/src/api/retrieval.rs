@@ -1,4 +1,4 @@
-//! Searching: the three routes that the filter calls, and two for people.
+//! Searching: the three routes that the filter calls, and three for people.
 
 use super::{
     app::{Routes, Shared},
@@ -17,6 +17,7 @@ pub fn routes() -> Routes {
         .routes(routes!(search))
         .routes(routes!(passage))
         .routes(routes!(query))
+        .routes(routes!(context))
         .routes(routes!(explain))
 }
 
@@ -54,6 +55,16 @@ async fn passage(
 #[utoipa::path(post, path = "/v1/query", tag = "search", request_body = Question, responses((status = OK, body = Found)))]
 async fn query(State(service): Shared, session: Session, Input(question): Input<Question>) -> Answer<Found> {
     Ok(Json(service.query(&session, question).await?))
+}
+
+/// Get the sources that the model would be given for a question in plain text. `k` is at most 20
+#[utoipa::path(post, path = "/v1/context", tag = "search", request_body = Question, responses((status = OK, body = SearchResponse)))]
+async fn context(
+    State(service): Shared,
+    session: Session,
+    Input(question): Input<Question>,
+) -> Answer<SearchResponse> {
+    Ok(Json(service.context(&session, question).await?))
 }
 
 #[derive(Deserialize, utoipa::ToSchema)]

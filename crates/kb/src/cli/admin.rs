@@ -223,6 +223,14 @@ impl Key {
     }
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum When {
+    /// Every message
+    Always,
+    /// Those that the documents have something to do with. Others go on untouched
+    Related,
+}
+
 #[derive(Subcommand)]
 pub enum Defaults {
     /// Set a default
@@ -232,6 +240,12 @@ pub enum Defaults {
         /// Names, paths or ids; or `none`, for no retrieval whatever is set further up
         #[arg(required = true)]
         collections: Vec<String>,
+        /// Give as many sources as serve the question within N characters
+        #[arg(long, value_name = "N")]
+        context: Option<u32>,
+        /// Which messages get sources
+        #[arg(long, value_enum, default_value = "always")]
+        when: When,
     },
     /// List the defaults
     List,
@@ -244,18 +258,24 @@ pub enum Defaults {
 
 impl Defaults {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let columns = &["target", "collections"];
+        let columns = &["target", "collections", "context", "when"];
         let hidden = |target: String| match target.strip_prefix("key:") {
             Some(key) => format!("key:{}", key_reference(key)),
             None => target,
         };
         let answer: DefaultList = match self {
             Self::List => return out.table(&client.get::<Vec<DefaultList>>(&["defaults"]).await?, columns),
-            Self::Set { target, mut collections } => {
+            Self::Set { target, mut collections, context, when } => {
                 if matches!(&collections[..], [only] if only.eq_ignore_ascii_case("none")) {
                     collections.clear();
                 }
-                client.post(&["defaults"], &DefaultList { target: hidden(target), collections }).await?
+                let when = match when {
+                    When::Always => catalog::When::Always,
+                    When::Related => catalog::When::Related,
+                };
+                client
+                    .post(&["defaults"], &DefaultList { target: hidden(target), collections, context, when })
+                    .await?
             }
             Self::Remove { target } => client.delete(&["defaults", &hidden(target)], &()).await?,
         };

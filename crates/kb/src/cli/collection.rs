@@ -2,7 +2,7 @@
 
 use super::{client::Client, output::Output};
 use crate::api::collections::RemoveOptions;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Subcommand;
 use llmgw_catalog::{CollectionSettings, DeclaredCollection};
 use llmgw_service::{CollectionChange, CollectionInfo};
@@ -23,6 +23,9 @@ pub enum Collection {
         /// A model on the rerank server
         #[arg(long)]
         reranker: Option<String>,
+        /// Give as many sources as serve the question within N characters
+        #[arg(long, value_name = "N")]
+        context: Option<u32>,
     },
     /// List the collections that the key may read
     List,
@@ -50,6 +53,9 @@ pub enum Collection {
         /// A model on the rerank server, or `none`
         #[arg(long)]
         reranker: Option<String>,
+        /// Give as many sources as serve the question within N characters; or `none`
+        #[arg(long, value_name = "N")]
+        context: Option<String>,
     },
     /// Remove a collection
     Remove {
@@ -67,13 +73,20 @@ fn threshold(text: &str) -> Result<f32> {
     Ok(value)
 }
 
+fn characters(text: &str) -> Result<u32> {
+    text.parse().ok().with_context(|| format!("the context must be a number of characters, not {text:?}"))
+}
+
 impl Collection {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let columns = &["path", "id", "model", "documents", "passages", "threshold", "reranker", "moving"];
+        let columns =
+            &["path", "id", "model", "documents", "passages", "threshold", "reranker", "context", "moving"];
         let answer: CollectionInfo = match self {
-            Self::Create { path, model, threshold, reranker } => {
-                let new =
-                    DeclaredCollection { path, settings: CollectionSettings { model, threshold, reranker } };
+            Self::Create { path, model, threshold, reranker, context } => {
+                let new = DeclaredCollection {
+                    path,
+                    settings: CollectionSettings { model, threshold, reranker, context },
+                };
                 let made: CollectionInfo = client.post(&["collections"], &new).await?;
                 return out.field(&made, &made.id);
             }
@@ -81,11 +94,14 @@ impl Collection {
                 return out.table(&client.get::<Vec<CollectionInfo>>(&["collections"]).await?, columns);
             }
             Self::Show { collection } => client.get(&["collections", &collection]).await?,
-            Self::Set { collection, name, model, wait, threshold: level, reranker } => {
+            Self::Set { collection, name, model, wait, threshold: level, reranker, context } => {
                 let unless_none = |text: String| (text != "none").then_some(text);
                 let threshold =
                     level.map(|it| unless_none(it).as_deref().map(threshold).transpose()).transpose()?;
-                let change = CollectionChange { name, model, threshold, reranker: reranker.map(unless_none) };
+                let context =
+                    context.map(|it| unless_none(it).as_deref().map(characters).transpose()).transpose()?;
+                let change =
+                    CollectionChange { name, model, threshold, reranker: reranker.map(unless_none), context };
                 let changed = client.patch(&["collections", &collection], &change).await?;
                 if wait { moved(client, changed).await? } else { changed }
             }

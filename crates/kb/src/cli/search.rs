@@ -28,7 +28,8 @@ impl Search {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let Self { collections, question, k, filter, earlier, mode } = self;
         let collections = collections.split(',').map(|name| name.trim().to_owned()).collect();
-        let question = Question { collections, question, earlier, k: Some(k), filter, mode: mode.into() };
+        let question =
+            Question { collections, question, earlier, answer: None, k: Some(k), filter, mode: mode.into() };
         let Found { hits, .. } = client.post(&["query"], &question).await?;
         let numbered = |(hit, number): (&Hit, u32)| {
             format!(

@@ -40,6 +40,9 @@ pub struct CollectionChange {
     /// `null` removes it.
     #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub reranker: Option<Option<String>>,
+    /// Characters of context. `null` removes it.
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    pub context: Option<Option<u32>>,
 }
 
 /// Tells `null` (clear it) from a field that is left out (keep it).
@@ -79,6 +82,7 @@ impl Service {
                 model: change.model.clone().unwrap_or(old.settings.model),
                 threshold: change.threshold.unwrap_or(old.settings.threshold),
                 reranker: change.reranker.clone().unwrap_or(old.settings.reranker),
+                context: change.context.unwrap_or(old.settings.context),
             };
             let name = change.name.clone().unwrap_or(old.name);
             Ok(catalog.put_collection(Collection { name, settings, ..old })?)

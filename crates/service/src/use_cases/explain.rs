@@ -29,7 +29,13 @@ pub struct Explanation {
     collections: Vec<Searched>,
     /// Where the default was set, if the request named no collection: a path, `user:NAME` or `key:ID`.
     default_origin: Option<String>,
-    /// What the search gives, in order.
+    /// What the model would be given, in order.
+    sources: Vec<llmgw_protocol::Passage>,
+    /// The characters that they were chosen to fill, if a context size decided their number.
+    context: Option<u32>,
+    /// Whether the default in force would let the message go on untouched. There are then no sources.
+    unrelated: bool,
+    /// The best passages, in order.
     hits: Vec<Marked>,
     /// The best 5 that were relevant enough, but came after the first `k`.
     runners_up: Vec<Marked>,
@@ -161,6 +167,7 @@ impl Service {
                 let mark = |hit: Hit| Marked { marks: marker.marks(&hit.passage.text), hit };
                 let marked = |hits: Vec<Hit>| hits.into_iter().map(mark).collect();
                 Ok(Explanation {
+                    sources: hits.iter().map(|hit| hit.passage.clone()).collect(),
                     hits: marked(hits),
                     runners_up: marked(runners_up),
                     under_threshold: marked(under_threshold),

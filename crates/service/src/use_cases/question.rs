@@ -27,6 +27,9 @@ pub struct Question {
     /// The user's earlier messages, oldest first.
     #[serde(default)]
     pub earlier: Vec<String>,
+    /// The assistant's last answer before the question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
     /// From 1 to 100; 5 when absent.
     pub k: Option<u32>,
     /// The text of a metadata filter.

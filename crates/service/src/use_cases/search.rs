@@ -94,7 +94,16 @@ impl Service {
     pub async fn search(&self, session: &Session, request: SearchRequest) -> Result<SearchResponse> {
         let Found { collections, hits } =
             self.observed_search(session, &Search::of_filter(request)?, &mut ()).await?;
-        Ok(SearchResponse { collections, passages: hits.into_iter().map(|hit| hit.passage).collect() })
+        let passages = hits.into_iter().map(|hit| hit.passage).collect();
+        Ok(SearchResponse { collections, passages, ..SearchResponse::default() })
+    }
+
+    /// What the filter would be given for a question in plain text.
+    pub async fn context(&self, session: &Session, question: Question) -> Result<SearchResponse> {
+        let search = Search::of_person(question, ViewAs::default(), llmgw_protocol::MAX_K)?;
+        let Found { collections, hits } = self.observed_search(session, &search, &mut ()).await?;
+        let passages = hits.into_iter().map(|hit| hit.passage).collect();
+        Ok(SearchResponse { collections, passages, ..SearchResponse::default() })
     }
 
     /// With a question in plain text.

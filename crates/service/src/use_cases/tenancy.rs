@@ -7,7 +7,7 @@ use llmgw_catalog::{Binding, Catalog, Change, Collection, DefaultList, Manifest,
 fn with_paths(catalog: &Catalog, default: DefaultList) -> DefaultList {
     let paths =
         default.collections.iter().filter_map(|id| catalog.collection_by_id(id)).map(Collection::path);
-    DefaultList { collections: paths.collect(), target: default.target }
+    DefaultList { collections: paths.collect(), ..default }
 }
 
 impl Service {

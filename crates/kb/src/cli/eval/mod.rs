@@ -140,6 +140,7 @@ impl Eval {
             collections: vec![self.collection.clone()],
             question: case.question.clone(),
             earlier: if self.follow_ups { case.earlier.clone() } else { Vec::new() },
+            answer: None,
             k: Some(MAX_QUESTION_K),
             filter: None,
             mode: mode.into(),
