@@ -1,9 +1,13 @@
 //! Picks the best of scored passages.
 
+use crate::{layout::Shape, names::Age};
 use bytemuck::{Pod, Zeroable};
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashSet;
 use std::borrow::Cow;
+
+/// How many of a probe's terms [`Match::held`] has bits for.
+pub const HELD_TERMS: usize = u64::BITS as usize;
 
 /// A passage that some probe ranks highly, with how every probe rates it.
 #[derive(Debug, Clone, PartialEq)]
@@ -12,6 +16,8 @@ pub struct Candidate {
     /// Which of the searched indexes holds it.
     pub index: usize,
     pub fingerprint: u64,
+    pub age: Age,
+    pub shape: Shape,
     pub matches: Vec<Match>,
 }
 
@@ -21,6 +27,20 @@ pub struct Match {
     /// The share of the probe's words that the passage holds, weighted by their rarity.
     pub coverage: f32,
     pub cosine: f32,
+    /// A bit for each of the probe's weightiest terms that it holds.
+    pub held: u64,
+    pub document: DocumentMatch,
+}
+
+/// How a probe rates a passage's whole document.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct DocumentMatch {
+    /// BM25 over all its text.
+    pub text: f32,
+    /// The rarity, among the names of documents, of the probe's words in its path and title.
+    pub name: f32,
+    /// The share of the probe's subject that those words are.
+    pub name_coverage: f32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -28,6 +48,9 @@ pub struct Match {
 pub struct Slot {
     pub id: i64,
     pub fingerprint: u64,
+    /// Its number in its document.
+    pub ord: u32,
+    pub age: Age,
 }
 
 /// The slots of a segment that a search may find, computed once for the search.
@@ -43,49 +66,21 @@ impl Allowed<'_> {
     }
 }
 
-/// One probe's scores for a short list.
-#[derive(Clone, Default)]
-pub struct Scores(Vec<Match>);
-
-impl Scores {
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn push(&mut self, cosine: f32) {
-        self.0.push(Match { cosine, ..Match::default() });
-    }
-
-    /// Credits a passage with a term that it holds. `whole` is the weight of all the probe's terms.
-    pub fn add(&mut self, at: usize, weight: f32, saturation: f32, whole: f32) {
-        self.0[at].bm25 += weight * saturation;
-        self.0[at].coverage += weight / whole;
-    }
-}
-
-/// The `depth` best of an index's short list for each probe, by words and by vector.
-pub fn candidates(index: usize, slots: &[Slot], scores: &[Scores], depth: usize) -> Vec<Candidate> {
-    let mut picked = Vec::new();
-    for Scores(matches) in scores {
-        let (mut by_words, mut by_vector) = (Best::new(slots, depth), Best::new(slots, depth));
-        for (at, found) in matches.iter().enumerate() {
-            if found.bm25 > 0.0 {
-                by_words.offer(at, found.bm25);
-            }
+/// Where the `depth` best of a short list are in it, for one probe: by words, and by vector if it has one.
+pub fn best_of(slots: &[Slot], matches: &[Match], has_vector: bool, depth: usize) -> Vec<usize> {
+    let (mut by_words, mut by_vector) = (Best::new(slots, depth), Best::new(slots, depth));
+    for (at, found) in matches.iter().enumerate() {
+        if found.bm25 > 0.0 {
+            by_words.offer(at, found.bm25);
+        }
+        if has_vector {
             by_vector.offer(at, found.cosine);
         }
-        picked.extend(by_words.finish().into_iter().chain(by_vector.finish()));
     }
-    picked.sort_unstable_by_key(|&at| slots[at].id);
-    picked.dedup();
-    let candidate = |at: usize| {
-        let Slot { id, fingerprint } = slots[at];
-        Candidate { id, index, fingerprint, matches: scores.iter().map(|it| it.0[at]).collect() }
-    };
-    picked.into_iter().map(candidate).collect()
+    [by_words.finish(), by_vector.finish()].concat()
 }
 
-/// Keeps the `depth` best slots that are not copies of each other.
+/// Keeps the `depth` best slots that are not copies of each other. Of copies that tie, the newest stays.
 pub struct Best<'a> {
     slots: &'a [Slot],
     depth: usize,
@@ -115,8 +110,9 @@ impl<'a> Best<'a> {
 
     /// Raises the bar as far as the offers so far allow.
     pub fn trim(&mut self) {
-        let order =
-            |a: &(f32, Slot, usize), b: &(f32, Slot, usize)| b.0.total_cmp(&a.0).then(a.1.id.cmp(&b.1.id));
+        let order = |a: &(f32, Slot, usize), b: &(f32, Slot, usize)| {
+            b.0.total_cmp(&a.0).then((b.1.age, a.1.id).cmp(&(a.1.age, b.1.id)))
+        };
         let mut seen = FxHashSet::with_capacity_and_hasher(self.depth, Default::default());
         // Unless there are copies among the best, their order does not matter.
         if self.kept.len() >= self.depth {

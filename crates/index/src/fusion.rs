@@ -3,15 +3,31 @@
 //! Each half's scores are standardised over the candidates and summed. A half that tells passages apart
 //! has outliers, which carry the order; one that is useless has none. Fusing ranks would lose that.
 
-use crate::best::{Candidate, Match};
+use crate::{
+    best::{Candidate, Match},
+    lookup::{Candidates, Role, Weighed},
+};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 /// Among a few candidates, any difference is a whole deviation. Smaller spreads than these are noise.
 const MIN_TEXT_SPREAD: f32 = 0.3;
 const MIN_VECTOR_SPREAD: f32 = 0.04;
-/// The question, then the conversation, which counts for less so that a change of subject is followed.
-const PROBE_WEIGHTS: [f32; 2] = [1.0, 0.6];
+const MIN_DOCUMENT_SPREAD: f32 = 1.0;
+const MIN_COVERAGE_SPREAD: f32 = 0.1;
+/// What came before counts for less than the question, so that a change of subject is followed.
+const CONVERSATION_WEIGHT: f32 = 0.6;
+const ANSWER_WEIGHT: f32 = 0.15;
+/// For a question that has no subject of its own.
+const LEANED_ON_ANSWER_WEIGHT: f32 = 0.7;
+const DOCUMENT_TEXT_WEIGHT: f32 = 0.35;
+const DOCUMENT_NAME_WEIGHT: f32 = 0.9;
+/// In standard deviations, for a passage that only names or points to other text.
+const SLIGHT_PENALTY: f32 = 2.0;
+/// Among this many of the best, a near copy from a newer document goes before the older one.
+const COMPARED_FOR_AGE: usize = 24;
+/// An older passage stays ahead if it holds this much more of the question, which then asks for what it alone has.
+const TELLING_COVERAGE: f32 = 0.1;
 
 /// Which half of the search orders the passages.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +72,8 @@ pub enum Cut {
 #[derive(Clone, Copy)]
 pub struct Ranked {
     pub id: i64,
+    /// Its place among the candidates.
+    pub candidate: usize,
     pub scores: Scores,
     pub cut: Option<Cut>,
 }
@@ -66,40 +84,84 @@ fn standardise(values: Vec<f32>, min_spread: f32) -> Vec<f32> {
     values.iter().map(|value| (value - mean) / variance.sqrt().max(min_spread)).collect()
 }
 
-/// Best first. Copies, and passages under their collection's threshold, are marked as cut.
-pub fn rank(candidates: &[Candidate], standards: &[Standard], mode: Mode) -> Vec<Ranked> {
-    // 0 for unrelated texts and 1 for the same text, whatever the model.
-    let similarity = |candidate: &Candidate, found: &Match| {
-        let unrelated = standards[candidate.index].unrelated_cosine;
-        (found.cosine - unrelated) / (1.0 - unrelated)
-    };
-    let mut fused = vec![0.0; candidates.len()];
-    let probes = candidates.first().map_or(0, |candidate| candidate.matches.len());
-    for (probe, weight) in PROBE_WEIGHTS.into_iter().enumerate().take(probes) {
-        let text = standardise(candidates.iter().map(|it| it.matches[probe].bm25).collect(), MIN_TEXT_SPREAD);
-        let vector = standardise(
-            candidates.iter().map(|it| similarity(it, &it.matches[probe])).collect(),
-            MIN_VECTOR_SPREAD,
-        );
-        for ((total, text), vector) in fused.iter_mut().zip(text).zip(vector) {
-            *total += weight
-                * match mode {
-                    Mode::Text => text,
-                    Mode::Vector => vector,
-                    Mode::Hybrid => text + vector,
-                };
+/// 0 for unrelated texts and 1 for the same text, whatever the model.
+pub(crate) fn similarity(candidate: &Candidate, found: &Match, standards: &[Standard]) -> f32 {
+    let unrelated = standards[candidate.index].unrelated_cosine;
+    (found.cosine - unrelated) / (1.0 - unrelated)
+}
+
+fn fuse(candidates: &Candidates, standards: &[Standard], mode: Mode) -> Vec<f32> {
+    let Candidates { all, probes, wording, passages_a_document, .. } = candidates;
+    // Where documents are hardly longer than their passages, they have little to add.
+    let beyond_passage = (1.0 - 1.0 / passages_a_document).powi(4);
+    let mut fused: Vec<_> =
+        all.iter().map(|it| if it.shape.is_slight() { -SLIGHT_PENALTY } else { 0.0 }).collect();
+    for (probe, Weighed { role, .. }) in probes.iter().enumerate() {
+        let probe_weight = match role {
+            Role::Question => 1.0,
+            Role::Conversation => CONVERSATION_WEIGHT,
+            Role::Answer if candidates.leans_on_chat() => LEANED_ON_ANSWER_WEIGHT,
+            Role::Answer => ANSWER_WEIGHT,
+        };
+        let mut add = |weight: f32, min_spread: f32, score: &dyn Fn(&Candidate, &Match) -> f32| {
+            let scores =
+                standardise(all.iter().map(|it| score(it, &it.matches[probe])).collect(), min_spread);
+            fused.iter_mut().zip(scores).for_each(|(total, score)| *total += probe_weight * weight * score);
+        };
+        if mode != Mode::Vector {
+            add(1.0, MIN_TEXT_SPREAD, &|_, found| found.bm25);
+        }
+        if mode != Mode::Text && *role != Role::Answer {
+            add(1.0, MIN_VECTOR_SPREAD, &|candidate, found| similarity(candidate, found, standards));
+        }
+        if mode == Mode::Hybrid {
+            add(beyond_passage * DOCUMENT_TEXT_WEIGHT, MIN_DOCUMENT_SPREAD, &|_, found| found.document.text);
+            add(beyond_passage * DOCUMENT_NAME_WEIGHT, MIN_DOCUMENT_SPREAD, &|_, found| found.document.name);
+        }
+        if mode == Mode::Hybrid && *role == Role::Question && wording.asks_for_whole {
+            add(1.0, MIN_COVERAGE_SPREAD, &|_, found| found.document.name_coverage);
         }
     }
+    fused
+}
 
-    let mut order: Vec<_> = candidates.iter().zip(fused).collect();
-    order.sort_unstable_by(|(a, a_score), (b, b_score)| b_score.total_cmp(a_score).then(a.id.cmp(&b.id)));
+/// Each passage trades ranks and scores with a later near copy from a newer document.
+fn put_newer_first(order: &mut [(usize, f32)], candidates: &[Candidate]) {
+    let supersedes = |new: &Candidate, old: &Candidate| {
+        let is_asked_for = |(old, new): (&Match, &Match)| {
+            old.document.name > new.document.name || old.coverage > new.coverage + TELLING_COVERAGE
+        };
+        new.age.is_newer_than(old.age)
+            && new.shape.is_near_copy_of(&old.shape)
+            && !old.matches.iter().zip(&new.matches).take(2).any(is_asked_for)
+    };
+    let compared = order.len().min(COMPARED_FOR_AGE);
+    for first in 0..compared {
+        for later in first + 1..compared {
+            if supersedes(&candidates[order[later].0], &candidates[order[first].0]) {
+                (order[first].0, order[later].0) = (order[later].0, order[first].0);
+            }
+        }
+    }
+}
+
+/// Best first. Copies, and passages under their collection's threshold, are marked as cut.
+pub fn rank(candidates: &Candidates, standards: &[Standard], mode: Mode) -> Vec<Ranked> {
+    let Candidates { all, probes, .. } = candidates;
+    let mut order: Vec<_> = fuse(candidates, standards, mode).into_iter().enumerate().collect();
+    order.sort_unstable_by(|&(a, a_score), &(b, b_score)| {
+        b_score.total_cmp(&a_score).then(all[a].id.cmp(&all[b].id))
+    });
+    put_newer_first(&mut order, all);
+    let asked = probes.iter().filter(|probe| probe.role != Role::Answer).count();
     let mut seen = FxHashSet::with_capacity_and_hasher(order.len(), Default::default());
-    let admit = |(candidate, score): (&Candidate, f32)| {
-        let Candidate { id, index, fingerprint, matches } = candidate;
+    let admit = |(at, score): (usize, f32)| {
+        let candidate @ Candidate { id, index, fingerprint, matches, .. } = &all[at];
         // Either half can vouch for a passage: a model is blind to an identifier, words to a paraphrase.
-        let evidence =
-            |found: &Match| similarity(candidate, found).max(found.coverage.powi(2)).clamp(0.0, 1.0);
-        let relevance = matches.iter().map(evidence).sum::<f32>() / matches.len() as f32;
+        let evidence = |found: &Match| {
+            similarity(candidate, found, standards).max(found.coverage.powi(2)).clamp(0.0, 1.0)
+        };
+        let relevance = matches[..asked].iter().map(evidence).sum::<f32>() / asked as f32;
         let is_match = mode != Mode::Text || matches.iter().any(|found| found.bm25 > 0.0);
         let is_relevant = standards[*index].threshold.is_none_or(|threshold| relevance >= threshold);
         let Match { bm25, cosine, .. } = matches[0];
@@ -109,7 +171,7 @@ pub fn rank(candidates: &[Candidate], standards: &[Standard], mode: Mode) -> Vec
                 true => (!seen.insert(*fingerprint)).then_some(Cut::Copy),
                 false => Some(Cut::Threshold),
             };
-            Ranked { id: *id, scores, cut }
+            Ranked { id: *id, candidate: at, scores, cut }
         })
     };
     order.into_iter().filter_map(admit).collect()

@@ -16,7 +16,8 @@ impl Index {
     /// Adds a few thousand passages at most, whose ids rise from above [`Self::last_passage`].
     pub fn add(&mut self, documents: &[NewDocument]) {
         if documents.iter().any(|document| !document.passages.is_empty()) {
-            self.parts.push(Part::new(Segment::build(documents)));
+            let segment = Segment::build(documents, self.parts.last().map(|part| &*part.segment));
+            self.parts.push(Part::new(segment));
         }
     }
 

@@ -5,17 +5,23 @@
 //! marked in a bitmap, and a [`Merge`] rewrites several segments as one. Large segments are memory-mapped
 //! files. A clone of an index is a cheap snapshot, so a search never waits for a write.
 
+mod asked;
 mod best;
+pub mod context;
 mod directory;
+mod documents;
 mod fields;
 mod filter;
 pub mod fusion;
 mod index;
+mod layout;
 pub mod limits;
 mod lookup;
 mod merge_policy;
+mod names;
 mod part;
 mod prefetch;
+mod related;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -26,11 +32,12 @@ pub use best::{Candidate, Match};
 pub use directory::Directory;
 pub use filter::{Filter, holds_nul};
 pub use index::Index;
-pub use lookup::{Lookup, Probe, Searched};
+pub use lookup::{Candidates, Lookup, Probe, Role, Searched};
 pub use merge_policy::{Effort, Merge, Merged};
+pub use related::is_related;
 pub use segment::{NewDocument, NewPassage};
 pub use vectors::{dot, unit};
-pub use words::{Marker, Terms, WeightedTerm, question_terms};
+pub use words::Marker;
 
 /// What filters test.
 pub type Metadata = serde_json::Map<String, serde_json::Value>;

@@ -1,7 +1,7 @@
 //! A segment with its deletions, and the search within it.
 
 use crate::{
-    best::{Allowed, Best, Scores},
+    best::{Allowed, Best, Match},
     fields,
     filter::Filter,
     limits::MAX_SCANNED,
@@ -39,10 +39,9 @@ pub struct Deletions {
 pub struct Query<'a> {
     pub bm25: &'a Bm25,
     pub lists: Vec<List<'a>>,
-    /// The weight of all its terms, those that the segment lacks too.
-    pub whole: f32,
-    pub vector: &'a [f32],
-    pub question: &'a Question,
+    /// What holding each of its terms adds to a passage's coverage.
+    pub shares: &'a [f32],
+    pub vector: Option<&'a (&'a [f32], Question)>,
 }
 
 impl Part {
@@ -127,18 +126,19 @@ impl Part {
     }
 
     pub fn best_by_vector(&self, query: &Query, allowed: &Allowed, depth: usize) -> Vec<usize> {
+        let Some((vector, question)) = query.vector else { return Vec::new() };
         let best_of = |slots: Vec<usize>| {
             let mut best = Best::new(self.segment.slots(), depth);
             self.segment
                 .vectors()
-                .scattered_cosines(query.question, &slots, |slot, cosine| best.offer(slot, cosine));
+                .scattered_cosines(question, &slots, |slot, cosine| best.offer(slot, cosine));
             best.finish()
         };
         if let Some(ivf) = Ivf::of(&self.segment.columns).filter(|_| allowed.count > MAX_SCANNED) {
             // Copies count once, so a short list that is full of them has to be longer.
             let lengths = std::iter::successors(Some(4 * depth), |length| Some(4 * length));
             for length in lengths.take_while(|&length| length < allowed.count) {
-                let best = best_of(ivf.near(query.vector, query.question, allowed, length));
+                let best = best_of(ivf.near(vector, question, allowed, length));
                 if best.len() == depth {
                     return best;
                 }
@@ -149,12 +149,19 @@ impl Part {
 
     /// Appends the query's scores for each of these slots. Terms are added up in the question's order, so a
     /// passage gets the very same score in any segment.
-    pub fn score(&self, query: &Query, slots: &[usize], scores: &mut Scores) {
-        let (first, lengths) = (scores.len(), self.segment.lengths());
-        self.segment.vectors().scattered_cosines(query.question, slots, |_, cosine| scores.push(cosine));
-        for &List { postings, weight, .. } in &query.lists {
+    pub fn score(&self, query: &Query, slots: &[usize], matches: &mut Vec<Match>) {
+        let (first, lengths) = (matches.len(), self.segment.lengths());
+        if let Some((_, question)) = query.vector {
+            let push = |_, cosine| matches.push(Match { cosine, ..Match::default() });
+            self.segment.vectors().scattered_cosines(question, slots, push);
+        }
+        matches.resize(first + slots.len(), Match::default());
+        for &List { postings, weight, number, .. } in &query.lists {
             find_each(postings, slots, |at, count| {
-                scores.add(first + at, weight, query.bm25.saturation(count, lengths[slots[at]]), query.whole);
+                let found = &mut matches[first + at];
+                found.bm25 += weight * query.bm25.saturation(count, lengths[slots[at]]);
+                found.coverage += query.shares[number];
+                found.held |= 1u64.checked_shl(number as u32).unwrap_or(0);
             });
         }
     }

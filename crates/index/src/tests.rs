@@ -3,7 +3,7 @@
 use crate::{
     filter::{NAME_FIELD, Test},
     vectors::ivf::Ivf,
-    words::Bm25,
+    words::{Bm25, Terms, question_terms},
     *,
 };
 use fastrand::Rng;
@@ -35,15 +35,11 @@ fn object(value: Value) -> Metadata {
     serde_json::from_value(value).unwrap()
 }
 
-fn candidates(
-    index: &Index,
-    terms: &[WeightedTerm],
-    vector: &[f32],
-    filter: Option<Filter>,
-) -> Vec<Candidate> {
-    let probe = Probe { terms: terms.to_vec(), vectors: [(String::new(), vector.to_vec())].into() };
+fn candidates(index: &Index, text: &str, vector: &[f32], filter: Option<Filter>) -> Vec<Candidate> {
+    let vectors = [(String::new(), vector.to_vec())].into();
+    let probe = Probe { role: Role::Question, text: text.into(), vectors };
     let searched = Searched { index: index.clone().into(), model: String::new() };
-    Lookup { probes: vec![probe], filter, depth: 100 }.run(&[searched], &false.into())
+    Lookup { probes: vec![probe], filter, depth: 100 }.run(&[searched], &false.into()).all
 }
 
 /// Three passages make a document, which may straddle two pages. Its metadata is its id's last two digits.
@@ -55,6 +51,7 @@ struct Model {
     index: Index,
     folder: tempfile::TempDir,
     passages: BTreeMap<i64, NewPassage>,
+    terms: BTreeMap<i64, Terms>,
     random: Rng,
     topics: u64,
 }
@@ -62,7 +59,14 @@ struct Model {
 impl Model {
     fn new(topics: u64) -> Self {
         let (folder, random) = (tempfile::tempdir().unwrap(), Rng::with_seed(1));
-        Self { index: Index::default(), folder, passages: BTreeMap::new(), random, topics }
+        Self {
+            index: Index::default(),
+            folder,
+            passages: BTreeMap::new(),
+            terms: BTreeMap::new(),
+            random,
+            topics,
+        }
     }
 
     fn directory(&self) -> Directory {
@@ -71,21 +75,26 @@ impl Model {
 
     fn add(&mut self, ids: Range<i64>) {
         for id in ids {
-            let (terms, vector) =
-                (Terms::of(&text(&mut self.random, 30)), point(&mut self.random, self.topics));
-            self.passages.insert(id, NewPassage { id, fingerprint: id as u64, terms, vector });
+            let (text, vector) = (text(&mut self.random, 30), point(&mut self.random, self.topics));
+            self.terms.insert(id, Terms::of(&text));
+            self.passages
+                .insert(id, NewPassage { id, fingerprint: id as u64, text, vector, ..NewPassage::default() });
         }
         self.follow();
     }
 
     fn follow(&mut self) {
-        let copy = |it: &NewPassage| NewPassage { terms: it.terms.clone(), vector: it.vector.clone(), ..*it };
         let unread: Vec<_> =
-            self.passages.range(self.index.last_passage() + 1..).map(|it| copy(it.1)).collect();
+            self.passages.range(self.index.last_passage() + 1..).map(|it| it.1.clone()).collect();
         for page in unread.chunks(PAGE) {
             let documents = page.chunk_by(|a, b| document_of(a.id) == document_of(b.id)).map(|passages| {
-                let (id, passages) = (document_of(passages[0].id), passages.iter().map(copy).collect());
-                NewDocument { id, name: String::new(), metadata: object(json!({"n": id % 100})), passages }
+                let (id, passages) = (document_of(passages[0].id), passages.to_vec());
+                NewDocument {
+                    id,
+                    metadata: object(json!({"n": id % 100})),
+                    passages,
+                    ..NewDocument::default()
+                }
             });
             self.index.add(&documents.collect::<Vec<_>>());
             self.merge(Effort::Quick);
@@ -100,6 +109,7 @@ impl Model {
 
     fn remove(&mut self, is_removed: impl Fn(i64) -> bool) {
         for (id, _) in self.passages.extract_if(.., |&id, _| is_removed(document_of(id))) {
+            self.terms.remove(&id);
             self.index.remove(document_of(id));
         }
     }
@@ -122,9 +132,9 @@ impl Model {
         all
     }
 
-    fn found(&self, percent: i64, terms: &[WeightedTerm], vector: &[f32]) -> Vec<Candidate> {
+    fn found(&self, percent: i64, text: &str, vector: &[f32]) -> Vec<Candidate> {
         let filter = Filter::parse(&json!({"n": {"$lt": percent}}).to_string()).unwrap();
-        let found = candidates(&self.index, terms, vector, Some(filter).filter(|_| percent < 100));
+        let found = candidates(&self.index, text, vector, Some(filter).filter(|_| percent < 100));
         assert!(
             found.iter().all(|it| self.passages.contains_key(&it.id) && document_of(it.id) % 100 < percent)
         );
@@ -133,13 +143,17 @@ impl Model {
 
     fn check_words(&mut self) {
         assert_eq!(self.index.passages(), self.passages.len());
-        let length = self.passages.values().map(|it| u64::from(it.terms.length())).sum();
+        let length = self.terms.values().map(|it| u64::from(it.length())).sum();
         let bm25 = Bm25::new(self.passages.len() as u64, length);
         for percent in [100, 100, 100, 50, 10, 1] {
-            let asked = question_terms(&text(&mut self.random, 12));
-            let holding = |term| self.passages.values().filter(|it| it.terms.count(term).is_some()).count();
-            let terms: Vec<_> = asked.iter().map(|it| it.term).zip(bm25.weights(&asked, holding)).collect();
-            let score = |NewPassage { terms: held, .. }: &NewPassage| -> f32 {
+            let asked = text(&mut self.random, 12);
+            let holding = |term| self.terms.values().filter(|it| it.count(term).is_some()).count();
+            let terms = question_terms(&asked)
+                .into_iter()
+                .map(|it| (it.term, it.weight * bm25.rarity(holding(it.term))));
+            let terms: Vec<_> = terms.collect();
+            let score = |passage: &NewPassage| -> f32 {
+                let held = &self.terms[&passage.id];
                 let one = |&(term, weight)| Some(weight * bm25.saturation(held.count(term)?, held.length()));
                 terms.iter().filter_map(one).sum()
             };
@@ -156,7 +170,7 @@ impl Model {
             let vector = point(&mut self.random, self.topics);
             let cosine = |passage: &NewPassage| dot(&passage.vector, &vector);
             let tenth = self.scores(percent, cosine)[9];
-            let found = self.found(percent, &[], &vector);
+            let found = self.found(percent, "", &vector);
             assert!(
                 found.iter().all(|it| (it.matches[0].cosine - cosine(&self.passages[&it.id])).abs() < 0.01)
             );
@@ -204,8 +218,7 @@ fn a_snapshot_answers_the_same_after_its_index_has_changed() {
     model.add(3..9000);
     model.merge(Effort::Quiet);
     model.remove(|id| id % 17 == 0);
-    let (snapshot, terms, vector) =
-        (model.index.clone(), question_terms("1 2 3"), point(&mut model.random, 1));
+    let (snapshot, terms, vector) = (model.index.clone(), String::from("1 2 3"), point(&mut model.random, 1));
     let before = candidates(&snapshot, &terms, &vector, None);
     model.remove(|id| id % 19 == 0);
     assert_ne!(candidates(&model.index, &terms, &vector, None), before);
@@ -217,7 +230,7 @@ fn scores_do_not_depend_on_how_passages_are_divided_among_segments() {
     let mut model = Model::new(5);
     model.add(3..12_000);
     model.remove(|id| id % 9 == 0);
-    let (terms, vector) = (question_terms(&text(&mut model.random, 12)), point(&mut model.random, 5));
+    let (terms, vector) = (text(&mut model.random, 12), point(&mut model.random, 5));
     let before = candidates(&model.index, &terms, &vector, None);
     assert!(!model.index.is_settled());
     model.merge(Effort::Quiet);
@@ -259,11 +272,11 @@ fn thousands_of_copies_leave_room_for_other_passages() {
     model.add(3..21_000);
     let vector = point(&mut model.random, 60);
     let copy =
-        |id| (id, NewPassage { id, fingerprint: u64::MAX, terms: Terms::of(""), vector: vector.clone() });
+        |id| (id, NewPassage { id, fingerprint: u64::MAX, vector: vector.clone(), ..NewPassage::default() });
     model.passages.extend((21_000..24_000).map(copy));
     model.follow();
     model.merge(Effort::Quiet);
-    let found = model.found(100, &[], &vector);
+    let found = model.found(100, "", &vector);
     assert_eq!((found.len(), found.iter().filter(|it| it.id >= 21_000).count()), (100, 1));
 }
 
@@ -389,9 +402,10 @@ fn a_filter_passes_exactly_the_documents_that_it_describes() {
             passages: vec![NewPassage {
                 id,
                 fingerprint: id as u64,
-                terms: Terms::of(""),
                 vector: vec![1.0],
+                ..NewPassage::default()
             }],
+            ..NewDocument::default()
         })
         .collect();
     documents.chunks(20).for_each(|page| index.add(page));
@@ -404,7 +418,7 @@ fn a_filter_passes_exactly_the_documents_that_it_describes() {
         let passing = documents.iter().filter(|it| it.id != 7 && passes(&filter, &it.name, &it.metadata));
         let expected: Vec<_> = passing.map(|it| it.id).collect();
         let found: Vec<_> =
-            candidates(&index, &[], &[1.0], Some(filter.clone())).iter().map(|it| it.id).collect();
+            candidates(&index, "", &[1.0], Some(filter.clone())).iter().map(|it| it.id).collect();
         assert_eq!(found, expected, "{filter:?}");
         telling += usize::from((1..89).contains(&found.len()));
     }

@@ -25,6 +25,8 @@ llmgw_protocol::limits! {
     MAX_PAGE: u32 = 1000, count;
     /// Passages that `/v1/query` and `search` can ask for
     MAX_QUESTION_K: u32 = 100, count;
+    /// Characters that sources grow to, where no `--context` is set
+    DEFAULT_CONTEXT_CHARS: u32 = 8000, count;
     /// Texts in one call to `/v1/embeddings`
     MAX_INPUTS: usize = 64, count;
     /// Each of those texts

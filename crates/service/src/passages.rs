@@ -8,7 +8,6 @@ use crate::{
     limits::{MAX_PASSAGE_TOKENS, MAX_PASSAGES},
     reading::{Footprint, STRING_BYTES},
 };
-use llmgw_index::Terms;
 use llmgw_store::{Document, EmbeddedPassage, NewPassage};
 use sha2::{Digest, Sha256};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -29,7 +28,7 @@ pub fn content_bytes(footprint: Footprint) -> usize {
 pub fn expected_bytes(footprint: Footprint, max_tokens: u32, dimensions: usize) -> usize {
     let passages = footprint.sections
         + footprint.bytes / (BYTES_PER_TOKEN * MAX_PASSAGE_TOKENS.min(max_tokens as usize));
-    COPIES * 2 * footprint.bytes + passages * fixed_bytes(dimensions)
+    COPIES * footprint.bytes * 5 / 4 + passages * fixed_bytes(dimensions)
 }
 
 fn fixed_bytes(dimensions: usize) -> usize {
@@ -39,7 +38,7 @@ fn fixed_bytes(dimensions: usize) -> usize {
 pub fn bytes_of(passage: &NewPassage, dimensions: usize) -> usize {
     let EmbeddedPassage { text, headings, .. } = &passage.embedded;
     let headings: usize = headings.iter().map(|heading| heading.len() + STRING_BYTES).sum();
-    COPIES * (text.len() + passage.terms.len() + headings) + fixed_bytes(dimensions)
+    COPIES * (text.len() + headings) + fixed_bytes(dimensions)
 }
 
 /// `claim` grows from `held` bytes as the passages are made.
@@ -59,19 +58,12 @@ pub fn cut(
         if passages.len() == MAX_PASSAGES {
             return Err(Kind::Unreadable.because(format!("it has more than {MAX_PASSAGES} passages")));
         }
-        let passage = analysed(unembedded(chunk), &document.name);
+        let passage = hashed(unembedded(chunk));
         held += bytes_of(&passage, dimensions);
         passages.push(passage);
         claim.cover(held)
     })?;
     if passages.is_empty() { Err(Kind::Unreadable.because("it holds no text")) } else { Ok(passages) }
-}
-
-/// The words of a file's own name, which are often the only title that it has.
-fn title_words(name: &str) -> String {
-    let file = name.rsplit('/').next().unwrap_or(name);
-    let words = file.rsplit_once('.').map_or(file, |(stem, _)| stem).split(['-', '_', '.', ' ']);
-    words.filter(|word| !word.contains(char::is_numeric)).collect::<Vec<_>>().join(" ")
 }
 
 fn unembedded(Chunk { text, body_start, headings, page }: Chunk) -> EmbeddedPassage {
@@ -81,9 +73,7 @@ fn unembedded(Chunk { text, body_start, headings, page }: Chunk) -> EmbeddedPass
     EmbeddedPassage { text, headings, page, fingerprint, vector: Vec::new() }
 }
 
-/// Adds what a passage is found by.
-pub fn analysed(embedded: EmbeddedPassage, document: &str) -> NewPassage {
+pub fn hashed(embedded: EmbeddedPassage) -> NewPassage {
     let text_hash = Sha256::digest(&embedded.text)[..16].try_into().expect("SHA-256 has 32 bytes");
-    let terms = Terms::of(&format!("{}\n{}", title_words(document), embedded.text)).as_bytes().to_vec();
-    NewPassage { embedded, text_hash, terms }
+    NewPassage { embedded, text_hash }
 }

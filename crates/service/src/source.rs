@@ -45,14 +45,22 @@ const DATE_FORMATS: [&str; 10] = [
 /// `collections` holds the passage's own.
 pub(crate) fn described(passage: Passage, metadata: &Metadata, collections: &[&Collection]) -> Passage {
     let collection = collections.iter().find(|it| it.id == passage.collection);
-    let title = first_of(metadata, &["title"], title).or_else(|| record_title(&passage));
+    let title = title_of(metadata).or_else(|| record_title(&passage));
     Passage {
         collection_name: collection.map(|it| it.name.clone()),
         title: Some(title.unwrap_or_else(|| passage.document.clone())),
         url: first_of(metadata, &URL_FIELDS, url),
-        date: first_of(metadata, &DATE_FIELDS, date).map(|date| date.to_string()),
+        date: date_of(metadata).map(|date| date.to_string()),
         ..passage
     }
+}
+
+pub(crate) fn title_of(metadata: &Metadata) -> Option<String> {
+    first_of(metadata, &["title"], title)
+}
+
+pub(crate) fn date_of(metadata: &Metadata) -> Option<Date> {
+    first_of(metadata, &DATE_FIELDS, date)
 }
 
 /// `last_updated`, `Last-Updated` and `lastUpdated` are one name.

@@ -7,7 +7,10 @@
 //! An entry also holds the stamp of the version before it. A follower whose stamp does not match has seen
 //! another history, as after a restore or a failover that lost commits, where ids may mean other passages.
 
-use crate::{limits::LOG_LENGTH, records::Size};
+use crate::{
+    limits::LOG_LENGTH,
+    records::{EmbeddedPassage, Size},
+};
 use llmgw_extract::Metadata;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -67,9 +70,7 @@ pub struct AddedDocument {
 #[derive(Debug)]
 pub struct AddedPassage {
     pub id: i64,
-    pub fingerprint: u64,
-    pub terms: Vec<u8>,
-    pub vector: Vec<f32>,
+    pub embedded: EmbeddedPassage,
 }
 
 pub(crate) struct Entry {

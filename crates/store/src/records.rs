@@ -62,8 +62,6 @@ pub struct EmbeddedPassage {
 pub struct NewPassage {
     pub embedded: EmbeddedPassage,
     pub text_hash: TextHash,
-    /// The index's analysis of its text. The store only keeps it.
-    pub terms: Vec<u8>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]

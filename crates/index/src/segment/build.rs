@@ -10,30 +10,76 @@ use crate::{
     Metadata,
     best::Slot,
     fields,
+    layout::Shape,
+    names,
     vectors::OwnedVectors,
-    words::{Terms, postings},
+    words::{Analyser, DOCUMENT, Terms, as_name, postings},
 };
 use std::io;
 
 /// A document with some or all of its passages.
+#[derive(Default)]
 pub struct NewDocument {
     pub id: i64,
     pub name: String,
+    pub title: Option<String>,
+    /// The day of its last change, as the number `YYYYMMDD`.
+    pub date: Option<u32>,
     pub metadata: Metadata,
     pub passages: Vec<NewPassage>,
 }
 
+#[derive(Clone, Default)]
 pub struct NewPassage {
     pub id: i64,
     /// Shared by copies of the passage.
     pub fingerprint: u64,
-    pub terms: Terms,
+    /// It may start with a line of its headings.
+    pub text: String,
+    pub headings: Vec<String>,
+    pub page: Option<u32>,
     /// Of length 1.
     pub vector: Vec<f32>,
 }
 
+struct Analysed {
+    slot: Slot,
+    shape: Shape,
+    terms: Terms,
+}
+
+/// `before` is the last passage so far of the first document, if the index holds a part of that.
+fn analysed(documents: &[NewDocument], mut before: Option<(Slot, Shape)>) -> Vec<Analysed> {
+    let (mut analyser, mut all) = (Analyser::default(), Vec::new());
+    for document in documents {
+        let (subject, age) = (names::subject(document), names::age(document));
+        for passage in &document.passages {
+            let mut terms = analyser.terms(&passage.text);
+            let shape = Shape::of(passage, &terms, before.as_ref().map(|(_, shape)| shape));
+            let ord = before.map_or(0, |(slot, _)| slot.ord + 1);
+            terms.add(subject.iter().map(|(term, _)| term));
+            if ord == 0 {
+                terms.add(
+                    names::all(document, passage).iter().map(|(term, _)| as_name(term)).chain([DOCUMENT]),
+                );
+            }
+            let slot = Slot { id: passage.id, fingerprint: passage.fingerprint, ord, age };
+            all.push(Analysed { slot, shape, terms });
+            before = Some((slot, shape));
+        }
+        before = None;
+    }
+    all
+}
+
 impl Segment {
-    pub fn build(documents: &[NewDocument]) -> Self {
+    /// `last` is the segment that it is to follow.
+    pub fn build(documents: &[NewDocument], last: Option<&Self>) -> Self {
+        let is_continued =
+            |last: &&Self| last.documents().last().map(|it| it.id) == documents.first().map(|it| it.id);
+        let before =
+            last.filter(is_continued).and_then(|last| Some((*last.slots().last()?, *last.shapes().last()?)));
+        let analysed = analysed(documents, before);
         let passages: Vec<_> = documents.iter().flat_map(|document| &document.passages).collect();
         let mut end = 0;
         let listed = documents.iter().map(|document| {
@@ -43,19 +89,19 @@ impl Segment {
         let listed: Vec<_> = listed.collect();
         let vectors: OwnedVectors = passages.iter().map(|passage| &passage.vector).collect();
         let columns = Columns::in_memory(|out| {
-            let slots = passages.iter().map(|it| Slot { id: it.id, fingerprint: it.fingerprint });
-            out.column(Column::Passages, slots)?;
-            out.column(Column::Lengths, passages.iter().map(|passage| passage.terms.length()))?;
+            out.column(Column::Passages, analysed.iter().map(|passage| passage.slot))?;
+            out.column(Column::Lengths, analysed.iter().map(|passage| passage.terms.length()))?;
+            out.column(Column::Shapes, analysed.iter().map(|passage| passage.shape))?;
             write_documents(out, &listed)?;
             vectors.write(out, Column::VectorValues, Column::VectorScales)?;
-            write_words(out, &passages)?;
+            write_words(out, &analysed)?;
             write_fields(out, documents)
         });
         Self::new(columns, None)
     }
 }
 
-fn write_words(out: &mut Writer, passages: &[&NewPassage]) -> io::Result<()> {
+fn write_words(out: &mut Writer, passages: &[Analysed]) -> io::Result<()> {
     let lengths: Vec<_> = passages.iter().map(|passage| passage.terms.length()).collect();
     let mut all = Vec::new();
     for (slot, passage) in passages.iter().enumerate() {

@@ -7,12 +7,13 @@ use memmap2::Mmap;
 use std::io::{self, Write};
 
 /// Raised when a column's meaning changes. Files of another format are built anew from the store.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 
 #[derive(Clone, Copy)]
 pub enum Column {
     Passages,
     Lengths,
+    Shapes,
     Documents,
     DocumentsById,
     VectorValues,

@@ -63,6 +63,7 @@ impl<'a> Sources<'a> {
     pub fn write(&self, out: &mut Writer) -> io::Result<()> {
         out.column(Column::Passages, self.each().map(|(segment, slot)| segment.slots()[slot]))?;
         out.column(Column::Lengths, self.each().map(|(segment, slot)| segment.lengths()[slot]))?;
+        out.column(Column::Shapes, self.each().map(|(segment, slot)| segment.shapes()[slot]))?;
         out.begin(Column::VectorValues)?;
         (0..self.len()).try_for_each(|slot| out.put(self.vector(slot).0))?;
         out.column(Column::VectorScales, (0..self.len()).map(|slot| self.vector(slot).1))?;

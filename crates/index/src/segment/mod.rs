@@ -7,7 +7,7 @@ pub mod merge;
 
 pub use build::{NewDocument, NewPassage};
 
-use crate::{best::Slot, vectors::Vectors};
+use crate::{best::Slot, layout::Shape, vectors::Vectors};
 use bytemuck::{Pod, Zeroable};
 use columns::{Column, Columns};
 use dictionary::{Dictionary, FIELDS, WORDS};
@@ -65,6 +65,10 @@ impl Segment {
     /// The number of terms in each passage.
     pub fn lengths(&self) -> &[u32] {
         self.columns.get(Column::Lengths)
+    }
+
+    pub fn shapes(&self) -> &[Shape] {
+        self.columns.get(Column::Shapes)
     }
 
     pub fn vectors(&self) -> Vectors<'_> {

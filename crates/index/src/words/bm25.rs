@@ -1,7 +1,5 @@
 //! The BM25 formula.
 
-use super::terms::{Term, WeightedTerm};
-
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
 
@@ -16,12 +14,14 @@ impl Bm25 {
         Self { passages: passages as f32, per_term: K1 * B / mean_length }
     }
 
-    /// Each term's weight in the question times its rarity, given how many passages are `holding` it.
-    pub fn weights(&self, terms: &[WeightedTerm], holding: impl Fn(Term) -> usize) -> Vec<f32> {
-        terms
-            .iter()
-            .map(|it| it.weight * ((self.passages + 1.0) / (holding(it.term) as f32 + 0.5)).ln())
-            .collect()
+    /// Of a term that so many passages hold.
+    pub fn rarity(&self, holding: usize) -> f32 {
+        ((self.passages + 1.0) / (holding as f32 + 0.5)).ln()
+    }
+
+    /// For a whole document: `count` of its passages hold the term, and it is `length` times as long as the average.
+    pub fn document_saturation(count: f32, length: f32) -> f32 {
+        count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length))
     }
 
     /// What a term's count is set against: a fixed part, and a part for each term of the passage's length.

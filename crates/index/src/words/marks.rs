@@ -3,7 +3,10 @@
 //! Terms are hashes without positions. So each piece of the passage is analysed alone, by the code that
 //! indexed it, and no rule of spelling or stemming is repeated here.
 
-use super::terms::{COMMON_WORD_WEIGHT, Class, Term, Terms, class, question_terms};
+use super::{
+    question_terms,
+    terms::{COMMON_WORD_WEIGHT, Class, Term, Terms, class},
+};
 use std::collections::HashSet;
 
 pub struct Marker(HashSet<Term>);

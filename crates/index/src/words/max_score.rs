@@ -6,7 +6,7 @@
 
 use super::{
     bm25::Bm25,
-    postings::{List, Posting, count_of, find_each, is_quicker_to_scan, slot_of},
+    postings::{List, Posting, count_of, find_each, gallop, is_quicker_to_scan, slot_of},
 };
 use crate::best::{Allowed, Best, Slot};
 
@@ -36,18 +36,9 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// How many postings come before the slot, which is expected near the start.
-fn gallop(postings: &[Posting], slot: usize) -> usize {
-    let mut end = 16;
-    while end < postings.len() && slot_of(postings[end]) < slot {
-        end *= 4;
-    }
-    postings[..end.min(postings.len())].partition_point(|&it| slot_of(it) < slot)
-}
-
 /// Weakest first.
 fn cursors<'a>(bm25: &Bm25, lists: &[List<'a>]) -> Vec<Cursor<'a>> {
-    let cursor = |&List { postings, peak: [count, density], weight }: &List<'a>| Cursor {
+    let cursor = |&List { postings, peak: [count, density], weight, .. }: &List<'a>| Cursor {
         postings,
         weight,
         reach: weight * bm25.highest_saturation(count, density),

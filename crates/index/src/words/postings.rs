@@ -33,6 +33,8 @@ pub struct List<'a> {
     pub postings: &'a [Posting],
     pub peak: Peak,
     pub weight: f32,
+    /// The term's place in the question.
+    pub number: usize,
 }
 
 /// Terms with the same postings give one list. A rare word and its prefix mostly have the same.
@@ -53,9 +55,40 @@ pub fn is_quicker_to_scan(postings: &[Posting], slots: &[usize]) -> bool {
 }
 
 /// Calls `found` with the index in `slots` and the count of each slot that has a posting.
+pub fn find_each(postings: &[Posting], slots: &[usize], mut found: impl FnMut(usize, u8)) {
+    seek_each(postings, slots, |at, position| {
+        if slot_of(postings[position]) == slots[at] {
+            found(at, count_of(postings[position]));
+        }
+    });
+}
+
+/// Calls `found` with the index of each range of slots, and the number of postings in it.
+pub fn count_each(
+    postings: &[Posting],
+    starts: &[usize],
+    ends: &[usize],
+    mut found: impl FnMut(usize, usize),
+) {
+    seek_each(postings, starts, |at, position| {
+        let first = position + usize::from(slot_of(postings[position]) < starts[at]);
+        found(at, gallop(&postings[first..], ends[at]));
+    });
+}
+
+/// How many postings come before the slot, which is expected near the start.
+pub fn gallop(postings: &[Posting], slot: usize) -> usize {
+    let mut end = 16;
+    while end < postings.len() && slot_of(postings[end]) < slot {
+        end *= 4;
+    }
+    postings[..end.min(postings.len())].partition_point(|&it| slot_of(it) < slot)
+}
+
+/// Calls `found` with the index of each slot, and that of the last posting up to it, or else of the first.
 ///
 /// The binary searches advance together, so that they wait for memory at the same time.
-pub fn find_each(postings: &[Posting], slots: &[usize], mut found: impl FnMut(usize, u8)) {
+fn seek_each(postings: &[Posting], slots: &[usize], mut found: impl FnMut(usize, usize)) {
     const TOGETHER: usize = 64;
     if postings.is_empty() {
         return;
@@ -71,10 +104,6 @@ pub fn find_each(postings: &[Posting], slots: &[usize], mut found: impl FnMut(us
             }
             size -= half;
         }
-        for ((&slot, position), at) in slots.iter().zip(positions).zip(first..) {
-            if slot_of(postings[position]) == slot {
-                found(at, count_of(postings[position]));
-            }
-        }
+        (first..first + slots.len()).zip(positions).for_each(|(at, position)| found(at, position));
     }
 }

@@ -1,10 +1,11 @@
 //! Turns text in any script into the terms that BM25 counts, without knowing its language.
 //!
-//! Stored passages keep their terms: a change to what a text gives needs a store migration.
+//! After a change to what a text gives, raise `columns::FORMAT`, so that saved indexes are built anew.
 
+use super::spellings;
 use rust_stemmers::{Algorithm, Stemmer};
 use rustc_hash::FxHashSet;
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{collections::HashMap, sync::LazyLock};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -13,77 +14,114 @@ pub type Term = u64;
 
 /// Words that begin alike are mostly related, which stands in for a stemmer in any suffixing language.
 const PREFIX_CHARS: usize = 5;
-pub(super) const COMMON_WORD_WEIGHT: f32 = 0.1;
-/// Frequent in English questions, and too rare in documents for their statistics to discount them.
+pub const COMMON_WORD_WEIGHT: f32 = 0.1;
+/// Frequent in English questions and greetings, and too rare in documents for their statistics to discount them.
 const COMMON_WORDS: &str = "a about an and any are as at be been but by can could did do does for from had has have \
     how i if in into is it its many me much my of on or our please s should so t tell than that the their them then \
-    there these they this those to us was we were what when where which who whom why will with would you your";
+    there these they this those to us was we were what when where which who whom why will with would you your \
+    fy hello hey hi ok okay thank thanks";
 static COMMON: LazyLock<FxHashSet<&str>> = LazyLock::new(|| COMMON_WORDS.split(' ').collect());
 
-/// A passage's length in four bytes, and its distinct terms in order, each with its count: nine bytes a term.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Terms(Vec<u8>);
+/// The distinct terms of a passage in order, each with its count, and its length.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Terms {
+    counts: Vec<(Term, u8)>,
+    length: u32,
+}
 
 impl Terms {
     pub fn of(text: &str) -> Self {
-        let (mut all, mut length) = (Vec::new(), 0u32);
-        analyse(text, &mut |term, _, size| {
-            all.push(xxh3_64(term.as_bytes()));
-            length += size;
-        });
-        all.sort_unstable();
-        let mut bytes = length.to_le_bytes().to_vec();
-        for same in all.chunk_by(Term::eq) {
-            bytes.extend(same[0].to_le_bytes());
-            bytes.push(same.len().try_into().unwrap_or(u8::MAX));
-        }
-        Self(bytes)
-    }
-
-    pub fn from_bytes(bytes: Vec<u8>) -> Self {
-        Self(bytes)
-    }
-
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    fn entries(&self) -> &[[u8; 9]] {
-        self.0.get(4..).unwrap_or_default().as_chunks().0
+        Analyser::default().terms(text)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Term, u8)> {
-        self.entries().iter().map(counted)
+        self.counts.iter().copied()
     }
 
     pub fn count(&self, term: Term) -> Option<u8> {
-        let terms = self.entries();
-        terms.binary_search_by_key(&term, |it| counted(it).0).ok().map(|at| counted(&terms[at]).1)
+        self.counts.binary_search_by_key(&term, |it| it.0).ok().map(|at| self.counts[at].1)
     }
 
     pub fn length(&self) -> u32 {
-        self.0.first_chunk().copied().map_or(0, u32::from_le_bytes)
+        self.length
+    }
+
+    /// Counts each of these once more. The length stays.
+    pub fn add(&mut self, terms: impl Iterator<Item = Term>) {
+        for term in terms {
+            match self.counts.binary_search_by_key(&term, |it| it.0) {
+                Ok(at) => self.counts[at].1 = self.counts[at].1.saturating_add(1),
+                Err(at) => self.counts.insert(at, (term, 1)),
+            }
+        }
     }
 }
 
-fn counted(&[term @ .., count]: &[u8; 9]) -> (Term, u8) {
-    (Term::from_le_bytes(term), count)
+/// Analyses each distinct token once, which is most of the work for a batch of passages.
+#[derive(Default)]
+pub struct Analyser<'a> {
+    /// Where a token's terms are in `terms`, and what it adds to a length.
+    known: HashMap<&'a str, (std::ops::Range<usize>, u32)>,
+    terms: Vec<Term>,
+}
+
+impl<'a> Analyser<'a> {
+    pub fn terms(&mut self, text: &'a str) -> Terms {
+        let (mut all, mut length) = (Vec::new(), 0);
+        for token in text.split_ascii_whitespace() {
+            let (range, size) = self.known.entry(token).or_insert_with(|| {
+                let (start, (terms, size)) = (self.terms.len(), token_terms(token));
+                self.terms.extend(terms.iter().map(|it| it.term));
+                (start..self.terms.len(), size)
+            });
+            all.extend_from_slice(&self.terms[range.clone()]);
+            length += *size;
+        }
+        all.sort_unstable();
+        let counted = |same: &[Term]| (same[0], same.len().try_into().unwrap_or(u8::MAX));
+        Terms { counts: all.chunk_by(Term::eq).map(counted).collect(), length }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct WeightedTerm {
     pub term: Term,
+    /// What it counts for in a question, before its rarity.
     pub weight: f32,
+    /// Whether it comes from another spelling of what was written.
+    pub is_variant: bool,
 }
 
-pub fn question_terms(text: &str) -> Vec<WeightedTerm> {
-    let mut weights = BTreeMap::<Term, f32>::new();
-    analyse(text, &mut |term, weight, _| {
-        let known = weights.entry(xxh3_64(term.as_bytes())).or_default();
-        *known = known.max(weight);
+/// The terms of a text without spaces, and what it adds to the length of a passage.
+pub(super) fn token_terms(token: &str) -> (Vec<WeightedTerm>, u32) {
+    let (mut terms, mut length) = (Vec::new(), 0);
+    analyse(&spellings::with_signs_spelt(token), &mut |term, weight, size| {
+        terms.push(WeightedTerm { term: xxh3_64(term.as_bytes()), weight, is_variant: false });
+        length += size;
     });
-    weights.into_iter().map(|(term, weight)| WeightedTerm { term, weight }).collect()
+    for variant in spellings::variants(token) {
+        analyse(&variant, &mut |term, weight, _| {
+            let term = xxh3_64(term.as_bytes());
+            if terms.iter().all(|known| known.term != term) {
+                terms.push(WeightedTerm { term, weight, is_variant: true });
+            }
+        });
+    }
+    (terms, length)
 }
+
+/// The term of one word's stem.
+pub(super) fn stem_term(word: &str) -> Term {
+    xxh3_64(stem(word).as_bytes())
+}
+
+/// As a word of a document's name or title. Only the document's first passage is posted under it.
+pub fn as_name(term: Term) -> Term {
+    !term
+}
+
+/// Every document's first passage is posted under it, which counts the documents.
+pub const DOCUMENT: Term = 0;
 
 /// Takes a term, its weight in a question, and what it adds to the length of a passage.
 type Emit<'a> = dyn FnMut(&str, f32, u32) + 'a;
@@ -115,7 +153,7 @@ fn is_joiner(c: char) -> bool {
 }
 
 /// Drops what people write in more than one way: letter case, width, accents and optional vowel marks.
-fn normalise(text: &str) -> Vec<char> {
+pub(super) fn normalise(text: &str) -> Vec<char> {
     use caseless::Caseless;
     if text.is_ascii() {
         return text.chars().map(|c| c.to_ascii_lowercase()).collect();
@@ -187,9 +225,13 @@ fn compound(run: &[char], emit: &mut Emit) {
     }
 }
 
+pub(super) fn is_common(word: &str) -> bool {
+    COMMON.contains(word)
+}
+
 fn word(letters: &[char], emit: &mut Emit) {
     let word = String::from_iter(letters);
-    let weight = if COMMON.contains(&*word) { COMMON_WORD_WEIGHT } else { 1.0 };
+    let weight = if is_common(&word) { COMMON_WORD_WEIGHT } else { 1.0 };
     if letters[0].is_numeric() {
         return emit(&word, weight, 1);
     }
@@ -220,7 +262,7 @@ mod tests {
 
     /// The share of the question's weight that the passage holds.
     fn found(question: &str, passage: &str) -> f32 {
-        let (question, passage) = (question_terms(question), Terms::of(passage));
+        let (question, passage) = (crate::words::question_terms(question), Terms::of(passage));
         let held = question.iter().filter(|it| passage.iter().any(|(term, _)| term == it.term));
         held.map(|it| it.weight).sum::<f32>() / question.iter().map(|it| it.weight).sum::<f32>()
     }
@@ -248,15 +290,46 @@ mod tests {
             ("ERR-4012", "错误err_4012表示超时"),
             ("4012", "ＥＲＲ－４０１２"),
             ("email", "by e-mail"),
+            ("1500", "up to $1,500."),
+            ("1500", "bis 1.500 Euro"),
+            ("user id", "call getUserById()"),
+            ("getuserbyid", "call getUserById()"),
+            ("http server", "an HTTPServer"),
+            ("Mueller", "Herr Müller"),
+            ("Muller", "Herr Müller"),
+            ("חופשה", "ימי החופשה"),
+            ("عمل", "ساعات العمل"),
+            ("cpp", "in C++17"),
         ] {
             assert!(found(question, passage) > 0.49, "{question} in {passage}: {}", found(question, passage));
         }
     }
 
     #[test]
+    fn a_question_finds_the_other_spelling_too() {
+        for (question, passage) in [
+            ("1,500", "1500"),
+            ("getUserById", "the user by id"),
+            ("Müller", "Mueller"),
+            ("החופשה", "חופשה"),
+            ("العمل", "عمل"),
+            ("FY23", "fiscal 2023"),
+        ] {
+            assert!(found(question, passage) > 0.15, "{question} in {passage}: {}", found(question, passage));
+        }
+    }
+
+    #[test]
     fn different_words_stay_apart() {
-        for (question, passage) in [("314", "3.14"), ("40125", "40126"), ("かき", "がぎ"), ("काम", "कम")]
-        {
+        for (question, passage) in [
+            ("C", "C++ and C#"),
+            ("C++", "C or C#"),
+            ("C#", "C, C++"),
+            ("314", "3.14"),
+            ("40125", "40126"),
+            ("かき", "がぎ"),
+            ("काम", "कम"),
+        ] {
             assert_eq!(found(question, passage), 0.0, "{question} in {passage}");
         }
         assert!(found("ERR-4012", "ERR-4012") > found("ERR-4012", "ERR-4013 on port 4012"));
@@ -269,7 +342,7 @@ mod tests {
     }
 
     #[test]
-    fn stored_terms_do_not_change() {
+    fn a_text_gives_stems_prefixes_parts_and_grams() {
         let hashed = |term: &str| (xxh3_64(term.as_bytes()), 1);
         let mut expected = ["holiday", "holid*", "err", "7", "err7", "年", "假", "年假"].map(hashed);
         expected.sort();

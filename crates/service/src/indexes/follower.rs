@@ -3,10 +3,11 @@
 use crate::{
     capacity::{Capacity, Priority, run},
     error::{Error, Result},
+    source,
 };
 use llmgw_catalog::Generation;
-use llmgw_index::{Directory, Effort, Index, NewDocument, NewPassage, Terms};
-use llmgw_store::{AddedDocument, Changes, Cursor, Page, Position, Store};
+use llmgw_index::{Directory, Effort, Index, NewDocument, NewPassage};
+use llmgw_store::{AddedDocument, Changes, Cursor, EmbeddedPassage, Page, Position, Store};
 use parking_lot::Mutex;
 use std::{
     sync::Arc,
@@ -166,8 +167,8 @@ impl Follower {
                 }
             };
             if let Some(passage) = page.added.iter().flat_map(|document| &document.passages).next() {
-                limit =
-                    (PAGE_VECTOR_BYTES / size_of_val(&passage.vector[..]).max(1)).min(PAGE_PASSAGES) as u32;
+                limit = (PAGE_VECTOR_BYTES / size_of_val(&passage.embedded.vector[..]).max(1))
+                    .min(PAGE_PASSAGES) as u32;
             }
             let is_small = page.added.iter().map(|document| document.passages.len()).sum::<usize>()
                 < FIRST_PAGE as usize;
@@ -269,11 +270,11 @@ impl Follower {
 }
 
 fn indexed(AddedDocument { id, name, metadata, passages }: AddedDocument) -> NewDocument {
-    let passages = passages.into_iter().map(|passage| NewPassage {
-        id: passage.id,
-        fingerprint: passage.fingerprint,
-        terms: Terms::from_bytes(passage.terms),
-        vector: passage.vector,
+    let passages = passages.into_iter().map(|passage| {
+        let EmbeddedPassage { text, headings, page, fingerprint, vector } = passage.embedded;
+        NewPassage { id: passage.id, fingerprint, text, headings, page, vector }
     });
-    NewDocument { id, name, metadata, passages: passages.collect() }
+    let date = source::date_of(&metadata)
+        .map(|it| it.year() as u32 * 10_000 + it.month() as u32 * 100 + it.day() as u32);
+    NewDocument { id, name, title: source::title_of(&metadata), date, metadata, passages: passages.collect() }
 }

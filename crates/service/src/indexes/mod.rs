@@ -16,7 +16,7 @@ use folder::Folder;
 use follower::{Follower, Snapshot, Status};
 use futures_util::future::try_join_all;
 use llmgw_catalog::{Catalog, Collection, Generation};
-use llmgw_index::{Candidate, Effort, Lookup, Searched};
+use llmgw_index::{Candidates, Effort, Lookup, Searched};
 use llmgw_store::{Head, Position, Store};
 use parking_lot::Mutex;
 use std::{
@@ -44,7 +44,7 @@ pub struct Indexes {
 
 /// The indexes of some collections, each as it was at one position of its log.
 pub struct View {
-    searched: Arc<[Searched]>,
+    pub searched: Arc<[Searched]>,
     pub positions: Vec<Position>,
 }
 
@@ -114,7 +114,7 @@ impl Indexes {
         Some(View::of(collections, collections.iter().map(loaded).collect::<Option<_>>()?))
     }
 
-    pub async fn candidates(&self, tenant: &str, view: &View, lookup: Lookup) -> Result<Vec<Candidate>> {
+    pub async fn candidates(&self, tenant: &str, view: &View, lookup: Lookup) -> Result<Candidates> {
         let searched = view.searched.clone();
         let (turn, running) =
             (self.capacity.lookups.turn(tenant).await, self.metrics.searches_running.clone());

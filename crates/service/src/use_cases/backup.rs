@@ -7,7 +7,7 @@ use crate::{
     error::{Error, Kind, Result},
     json,
     limits::MAX_BACKUP_LINE_BYTES,
-    passages::analysed,
+    passages::hashed,
     reading::{check_document_name, check_metadata},
     service::Service,
     session::{Admin, Session},
@@ -169,12 +169,11 @@ impl Service {
         if let Some(serving) =
             catalog.collection_by_id(collection).filter(|it| it.generation.id == generation)
         {
-            let (model, name) = (&serving.generation.model, document.name.clone());
+            let model = &serving.generation.model;
             let dimensions = self.calibration(&catalog, model).await?.dimensions;
             passages.iter().try_for_each(|passage| check_dimensions(model, &passage.vector, dimensions))?;
-            let analysing =
-                move |_: &_| Ok(passages.into_iter().map(|passage| analysed(passage, &name)).collect());
-            let passages = self.capacity.in_bulk(BACKUP, analysing).await?;
+            let hashing = move |_: &_| Ok(passages.into_iter().map(hashed).collect());
+            let passages = self.capacity.in_bulk(BACKUP, hashing).await?;
             if self.commit(session, serving, document.clone(), passages, None).await? == Written::Done {
                 return Ok(());
             }

@@ -3,7 +3,7 @@
 use super::{
     access::ViewAs,
     question::{Question, Search},
-    search::{Hit, Observer, TRIES, kept_changing},
+    search::{Hit, Observer, Outcome, TRIES, Wanted, kept_changing},
 };
 use crate::{
     capacity::{Priority, run},
@@ -16,7 +16,7 @@ use llmgw_index::{
     Marker,
     fusion::{Cut, Ranked},
 };
-use llmgw_protocol::MAX_K;
+use llmgw_protocol::{MAX_K, Passage};
 use serde::Serialize;
 use std::time::Instant;
 use utoipa::ToSchema;
@@ -30,7 +30,7 @@ pub struct Explanation {
     /// Where the default was set, if the request named no collection: a path, `user:NAME` or `key:ID`.
     default_origin: Option<String>,
     /// What the model would be given, in order.
-    sources: Vec<llmgw_protocol::Passage>,
+    sources: Vec<Passage>,
     /// The characters that they were chosen to fill, if a context size decided their number.
     context: Option<u32>,
     /// Whether the default in force would let the message go on untouched. There are then no sources.
@@ -134,9 +134,7 @@ impl Service {
         view_as: ViewAs,
     ) -> Result<Explanation> {
         let search = Search::of_person(question, view_as, MAX_K)?;
-        // Up to the depth of the candidates, asking for more passages does not change the first ones.
-        let k = search.k;
-        let search = Search { k: k + LEFT_OUT, ..search };
+        let (k, wanted) = (search.k, Wanted { hits: search.k + LEFT_OUT, sources: true });
         for _ in 0..TRIES {
             let mut account = Account {
                 search: &search,
@@ -146,7 +144,8 @@ impl Service {
                 ranked: Vec::new(),
                 step_started: Instant::now(),
             };
-            let mut hits = self.observed_search(session, &search, &mut account).await?.hits;
+            let Outcome { mut hits, response } =
+                self.observed_search(session, &search, wanted, &mut account).await?;
             let runners_up = hits.split_off(k.min(hits.len()));
             let Account { explanation, tenant, collections, ranked, .. } = account;
             let collections: Vec<_> = collections.iter().collect();
@@ -167,7 +166,9 @@ impl Service {
                 let mark = |hit: Hit| Marked { marks: marker.marks(&hit.passage.text), hit };
                 let marked = |hits: Vec<Hit>| hits.into_iter().map(mark).collect();
                 Ok(Explanation {
-                    sources: hits.iter().map(|hit| hit.passage.clone()).collect(),
+                    sources: response.passages,
+                    context: response.context,
+                    unrelated: response.unrelated,
                     hits: marked(hits),
                     runners_up: marked(runners_up),
                     under_threshold: marked(under_threshold),

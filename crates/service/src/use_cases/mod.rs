@@ -15,5 +15,6 @@ pub mod question;
 mod reranking;
 mod resolve;
 pub mod search;
+mod sources;
 mod tenancy;
 pub mod upload;

@@ -7,12 +7,12 @@ use crate::{
     session::Session,
 };
 use llmgw_catalog::{Caller, Catalog};
-use llmgw_index::{Filter, fusion::Mode};
+use llmgw_index::{Filter, Probe, Role, fusion::Mode};
 use llmgw_protocol::{
-    DEFAULT_K, MAX_K, MAX_QUERY_BYTES, Query, SearchRequest, Selection, code, window::ends,
+    DEFAULT_K, MAX_ANSWER_BYTES, MAX_K, MAX_QUERY_BYTES, Query, SearchRequest, Selection, code, window::ends,
 };
 use serde::{Deserialize, Serialize};
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 /// As in the filter: a follow-up is searched with this many user messages before it.
 const EARLIER_MESSAGES: usize = 2;
@@ -49,7 +49,10 @@ pub(super) struct Search {
     pub collections: Vec<String>,
     /// The question, and for a follow-up the conversation.
     pub queries: Vec<Query>,
+    pub answer: Option<String>,
     pub k: usize,
+    /// Whether a context size may decide the number of sources.
+    pub k_is_default: bool,
     pub filter: Option<Filter>,
     pub mode: Mode,
 }
@@ -77,7 +80,9 @@ impl Search {
             collections: std::mem::take(&mut request.selection.collections),
             asker: Asker::Filter(request.selection),
             queries,
+            answer: request.answer.map(|text| ends(&text, MAX_ANSWER_BYTES)),
             k: checked_k(request.k, MAX_K)?,
+            k_is_default: request.k_is_default,
             filter: parsed(request.filter)?,
             mode: Mode::Hybrid,
         })
@@ -100,9 +105,19 @@ impl Search {
                 .map(|text| Query { text: ends(text, MAX_QUERY_BYTES), ..Query::default() })
                 .collect(),
             k: checked_k(request.k.unwrap_or(DEFAULT_K), most)?,
+            k_is_default: request.k.is_none(),
+            answer: request.answer.map(|text| ends(&text, MAX_ANSWER_BYTES)),
             filter: parsed(request.filter)?,
             mode: request.mode,
         })
+    }
+
+    /// Without their vectors. The queries come first, in their order.
+    pub fn probes(&self) -> Vec<Probe> {
+        let queries =
+            [Role::Question, Role::Conversation].into_iter().zip(self.queries.iter().map(|it| &it.text));
+        let texts = queries.chain(self.answer.iter().map(|text| (Role::Answer, text)));
+        texts.map(|(role, text)| Probe { role, text: text.clone(), vectors: HashMap::new() }).collect()
     }
 
     pub fn caller(&self, session: &Session, catalog: &Catalog) -> Result<Caller> {

@@ -1,13 +1,15 @@
-//! One search: authorise, embed, find candidates, fuse, read, rerank.
+//! One search: authorise, embed, find candidates, fuse, rerank, grow, read.
 
 use super::{
     access::ViewAs,
     question::{Asker, Question, Search},
-    reranking::RERANK_DEPTH,
+    reranking::{RERANK_DEPTH, Reranked},
+    sources::{self, Policy},
 };
 use crate::{
     embedding::{Urgency, Window, check_dimensions},
     error::{Error, Kind, Result},
+    indexes::View,
     limits::MAX_QUESTION_K,
     service::Service,
     session::Session,
@@ -16,14 +18,14 @@ use crate::{
 use llmgw_catalog::{Caller, Catalog, Collection, Model, ModelSettings};
 use llmgw_extract::Metadata;
 use llmgw_index::{
-    Lookup, Probe,
+    Lookup, Probe, context,
     fusion::{self, Mode, Ranked, Scores, Standard},
-    question_terms, unit,
+    is_related, unit,
 };
-use llmgw_protocol::{Passage, Query, SearchRequest, SearchResponse, code};
+use llmgw_protocol::{MAX_K, Passage, Query, SearchRequest, SearchResponse, code};
 use llmgw_store::vector;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 /// Candidates from each half. Their scores are the background that the best stand out from.
 const DEPTH: usize = 100;
@@ -74,74 +76,105 @@ struct Authorised<'a> {
     tenant: &'a str,
     catalog: &'a Catalog,
     collections: &'a [&'a Collection],
+    policy: Policy,
 }
 
-fn ids_of(ranked: &[Ranked]) -> Vec<i64> {
-    ranked.iter().map(|it| it.id).collect()
+/// What a search is to give.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted {
+    /// This many of the best passages, with their scores.
+    pub hits: usize,
+    pub sources: bool,
 }
 
-fn as_hits(passages: Vec<(Passage, Metadata)>, ranked: &[Ranked], collections: &[&Collection]) -> Vec<Hit> {
-    let hit = |((passage, metadata), ranked): (_, &Ranked)| Hit {
-        passage: source::described(passage, &metadata, collections),
-        scores: ranked.scores,
-        metadata,
-    };
-    passages.into_iter().zip(ranked).map(hit).collect()
+pub(super) struct Outcome {
+    pub hits: Vec<Hit>,
+    /// It has no passages unless sources were wanted.
+    pub response: SearchResponse,
+}
+
+/// Reads passages that were found in a view.
+struct Reading<'a> {
+    service: &'a Service,
+    collections: &'a [&'a Collection],
+    /// Until the store has confirmed that the view is current.
+    unconfirmed: Option<&'a View>,
+}
+
+impl Reading<'_> {
+    /// `None` if a write got in between.
+    async fn read(&mut self, ids: &[i64]) -> Result<Option<Vec<(Passage, Metadata)>>> {
+        let generations = self.collections.iter().map(|collection| &*collection.generation.id);
+        Ok(match self.unconfirmed.take() {
+            Some(view) => {
+                let positions: Vec<_> = generations.zip(view.positions.iter().copied()).collect();
+                self.service.store.passages_at(&positions, ids).await?
+            }
+            None if ids.is_empty() => Some(Vec::new()),
+            None => self.service.store.passages(&generations.collect::<Vec<_>>(), ids).await?,
+        })
+    }
+
+    async fn hits(&mut self, ranked: &[Ranked]) -> Result<Option<Vec<Hit>>> {
+        let passages = self.read(&ranked.iter().map(|it| it.id).collect::<Vec<_>>()).await?;
+        let hit = |((passage, metadata), ranked): (_, &Ranked)| Hit {
+            passage: source::described(passage, &metadata, self.collections),
+            scores: ranked.scores,
+            metadata,
+        };
+        Ok(passages.map(|passages| passages.into_iter().zip(ranked).map(hit).collect()))
+    }
 }
 
 impl Service {
     /// With a question that is already embedded.
     pub async fn search(&self, session: &Session, request: SearchRequest) -> Result<SearchResponse> {
-        let Found { collections, hits } =
-            self.observed_search(session, &Search::of_filter(request)?, &mut ()).await?;
-        let passages = hits.into_iter().map(|hit| hit.passage).collect();
-        Ok(SearchResponse { collections, passages, ..SearchResponse::default() })
+        self.sources(session, &Search::of_filter(request)?).await
     }
 
     /// What the filter would be given for a question in plain text.
     pub async fn context(&self, session: &Session, question: Question) -> Result<SearchResponse> {
-        let search = Search::of_person(question, ViewAs::default(), llmgw_protocol::MAX_K)?;
-        let Found { collections, hits } = self.observed_search(session, &search, &mut ()).await?;
-        let passages = hits.into_iter().map(|hit| hit.passage).collect();
-        Ok(SearchResponse { collections, passages, ..SearchResponse::default() })
+        self.sources(session, &Search::of_person(question, ViewAs::default(), MAX_K)?).await
     }
 
-    /// With a question in plain text.
+    async fn sources(&self, session: &Session, search: &Search) -> Result<SearchResponse> {
+        Ok(self.observed_search(session, search, Wanted { hits: 0, sources: true }, &mut ()).await?.response)
+    }
+
+    /// The best passages for a question in plain text, as they are stored.
     pub async fn query(&self, session: &Session, question: Question) -> Result<Found> {
         let search = Search::of_person(question, ViewAs::default(), MAX_QUESTION_K)?;
-        self.observed_search(session, &search, &mut ()).await
+        let wanted = Wanted { hits: search.k, sources: false };
+        let Outcome { hits, response } = self.observed_search(session, &search, wanted, &mut ()).await?;
+        Ok(Found { collections: response.collections, hits })
     }
 
     pub(super) async fn observed_search(
         &self,
         session: &Session,
         search: &Search,
+        wanted: Wanted,
         observer: &mut impl Observer,
-    ) -> Result<Found> {
+    ) -> Result<Outcome> {
         let mut catalog = self.catalog_for(session).await?;
         let mut caller = search.caller(session, &catalog)?;
         let _admitted = self.capacity.admit_search(caller.tenant())?;
-        let probe = |query: &Query| Probe { terms: question_terms(&query.text), vectors: HashMap::new() };
-        let mut probes: Vec<_> = search.queries.iter().map(probe).collect();
+        let mut probes = search.probes();
         for attempt in 0..TRIES {
             let collections = catalog.select(&caller, &search.collections)?;
             observer.selected(&catalog, &caller, &collections);
             observer.finished("authorise");
             for model in models_of(&catalog, &collections)? {
-                self.add_vectors(caller.tenant(), &mut probes, model, search).await?;
+                self.add_vectors(caller.tenant(), &mut probes[..search.queries.len()], model, search).await?;
                 observer.finished("embed");
             }
-            let lookup =
-                Lookup { probes: probes.clone(), filter: search.filter.clone(), depth: DEPTH.max(search.k) };
+            let lookup = Lookup { probes: probes.clone(), filter: search.filter.clone(), depth: DEPTH };
+            let policy = Policy::of(&catalog, &caller, search, &collections);
             let authorised =
-                Authorised { tenant: caller.tenant(), catalog: &catalog, collections: &collections };
-            let finding = self.find(authorised, lookup, search, attempt == 0, observer);
-            if let Some(mut hits) = self.metrics.step("search", finding).await? {
-                if let (Some(query), Mode::Hybrid) = (search.queries.last(), search.mode) {
-                    hits = self.reranked(hits, &collections, &query.text, observer).await;
-                }
-                hits.truncate(search.k);
-                return Ok(Found { collections: collections.iter().map(|it| it.id.clone()).collect(), hits });
+                Authorised { tenant: caller.tenant(), catalog: &catalog, collections: &collections, policy };
+            let finding = self.find(authorised, lookup, search, wanted, attempt == 0, observer);
+            if let Some(outcome) = self.metrics.step("search", finding).await? {
+                return Ok(outcome);
             }
             catalog = self.store.catalog().await?;
             caller = search.caller(session, &catalog)?;
@@ -204,12 +237,13 @@ impl Service {
     /// `None` if a write got in between. An optimistic search asks the store only once, after it has searched.
     async fn find(
         &self,
-        Authorised { tenant, catalog, collections }: Authorised<'_>,
+        Authorised { tenant, catalog, collections, policy }: Authorised<'_>,
         lookup: Lookup,
         search: &Search,
+        wanted: Wanted,
         is_optimistic: bool,
         observer: &mut impl Observer,
-    ) -> Result<Option<Vec<Hit>>> {
+    ) -> Result<Option<Outcome>> {
         let likely = is_optimistic.then(|| self.indexes.likely_view(collections)).flatten();
         let is_confirmed = likely.is_none();
         let view = if is_confirmed {
@@ -226,24 +260,42 @@ impl Service {
             let unrelated_cosine = calibration.map_or(0.0, |it| it.unrelated_cosine);
             Standard { unrelated_cosine, threshold: collection.settings.threshold }
         };
-        let mut ranked =
-            fusion::rank(&candidates, &collections.iter().map(standard).collect::<Vec<_>>(), search.mode);
+        let standards: Vec<_> = collections.iter().map(standard).collect();
+        let mut ranked = fusion::rank(&candidates, &standards, search.mode);
         observer.ranked(&ranked);
         ranked.retain(|it| it.cut.is_none());
-        let is_reranked = collections.iter().any(|collection| collection.settings.reranker.is_some());
-        ranked.truncate(if is_reranked { search.k.max(RERANK_DEPTH) } else { search.k });
+        let unrelated = wanted.sources && policy.only_related && !is_related(&candidates, &standards);
         observer.finished("fuse");
-        let hits = match is_confirmed {
-            true => self.hits(collections, &ranked).await?,
-            false => {
-                let positions: Vec<_> =
-                    collections.iter().map(|it| &*it.generation.id).zip(view.positions).collect();
-                let passages = self.store.passages_at(&positions, &ids_of(&ranked)).await?;
-                passages.map(|passages| as_hits(passages, &ranked, collections))
-            }
-        };
-        observer.finished("read");
-        Ok(hits)
+
+        let mut reading =
+            Reading { service: self, collections, unconfirmed: (!is_confirmed).then_some(&view) };
+        let is_reranked = search.mode == Mode::Hybrid
+            && !unrelated
+            && collections.iter().any(|collection| collection.settings.reranker.is_some());
+        let depth = wanted.hits.max(if is_reranked { RERANK_DEPTH } else { 0 });
+        let mut hits = Vec::new();
+        if depth > 0 {
+            let Some(read) = reading.hits(&ranked[..depth.min(ranked.len())]).await? else { return Ok(None) };
+            observer.finished("read");
+            hits = read;
+        }
+        if let Some(query) = search.queries.last().filter(|_| is_reranked) {
+            self.reorder(&mut hits, &mut ranked, collections, &query.text, observer).await;
+        }
+        hits.truncate(wanted.hits);
+
+        let mut response = SearchResponse { unrelated, ..SearchResponse::default() };
+        if wanted.sources {
+            let given = if unrelated { &[] } else { &ranked[..] };
+            let plan = context::plan(&view.searched, &candidates, given, policy.budget);
+            let ids = sources::ids(&plan);
+            let Some(passages) = reading.read(&ids).await? else { return Ok(None) };
+            observer.finished("read");
+            response.passages = sources::written(&plan, &ids, &passages, collections);
+            response.context = policy.budget.k.is_none().then_some(policy.budget.chars as u32);
+        }
+        response.collections = collections.iter().filter(|_| !unrelated).map(|it| it.id.clone()).collect();
+        Ok(Some(Outcome { hits, response }))
     }
 
     /// `None` if a passage has been replaced since it was ranked.
@@ -252,29 +304,34 @@ impl Service {
         collections: &[&Collection],
         ranked: &[Ranked],
     ) -> Result<Option<Vec<Hit>>> {
-        if ranked.is_empty() {
-            return Ok(Some(Vec::new()));
-        }
-        let generations: Vec<_> = collections.iter().map(|collection| &*collection.generation.id).collect();
-        let passages = self.store.passages(&generations, &ids_of(ranked)).await?;
-        Ok(passages.map(|passages| as_hits(passages, ranked, collections)))
+        Reading { service: self, collections, unconfirmed: None }.hits(ranked).await
     }
 
-    async fn reranked(
+    /// Puts the hits, and the start of `ranked` with them, in the rerankers' order.
+    async fn reorder(
         &self,
-        hits: Vec<Hit>,
+        hits: &mut Vec<Hit>,
+        ranked: &mut [Ranked],
         collections: &[&Collection],
         question: &str,
         observer: &mut impl Observer,
-    ) -> Vec<Hit> {
+    ) {
         let passages: Vec<_> = hits.iter().map(|hit| &hit.passage).collect();
-        let Some(outcome) = self.rerank(&passages, collections, question).await else { return hits };
+        let Some(Reranked { order, warnings }) = self.rerank(&passages, collections, question).await else {
+            return;
+        };
         observer.finished("rerank");
-        outcome.warnings.into_iter().for_each(|warning| observer.warned(warning));
+        warnings.into_iter().for_each(|warning| observer.warned(warning));
+        // Each rank keeps its fused score, from which a context is planned: a reranker's scores have no scale.
+        let moved: Vec<_> = order.iter().map(|&(from, _)| ranked[from]).collect();
+        ranked
+            .iter_mut()
+            .zip(moved)
+            .for_each(|(rank, moved)| *rank = Ranked { scores: rank.scores, ..moved });
         let scored = |(at, rerank_score): (usize, _)| Hit {
             scores: Scores { rerank_score, ..hits[at].scores },
             ..hits[at].clone()
         };
-        outcome.order.into_iter().map(scored).collect()
+        *hits = order.into_iter().map(scored).collect();
     }
 }

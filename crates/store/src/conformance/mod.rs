@@ -73,7 +73,6 @@ fn document(name: &str, text: &str) -> Arc<Document> {
         .into()
 }
 
-/// Its terms are its text, so that a follower of the log can tell which passage it has.
 fn passage(text: &str) -> NewPassage {
     let mut hasher = DefaultHasher::new();
     text.hash(&mut hasher);
@@ -81,7 +80,7 @@ fn passage(text: &str) -> NewPassage {
     let (page, vector) = (Some(u32::MAX).filter(|_| text.len() > 1), vec![text.len() as f32, -0.25, 1e-20]);
     let embedded =
         EmbeddedPassage { text: text.into(), headings, page, fingerprint: hash | (1 << 63), vector };
-    NewPassage { embedded, text_hash: u128::from(hash).to_le_bytes(), terms: text.into() }
+    NewPassage { embedded, text_hash: u128::from(hash).to_le_bytes() }
 }
 
 fn passages(generation: &Generation, text: &str) -> Passages {
@@ -207,8 +206,8 @@ impl Driver {
 #[derive(Default)]
 struct Follower {
     cursor: Cursor,
-    /// By passage id: its document's id and name, and its terms.
-    held: BTreeMap<i64, (i64, String, Vec<u8>)>,
+    /// By passage id: its document's id and name, and its text.
+    held: BTreeMap<i64, (i64, String, String)>,
 }
 
 impl Follower {
@@ -222,7 +221,7 @@ impl Follower {
             for passage in document.passages {
                 assert!(passage.id > self.cursor.last_passage);
                 self.cursor.last_passage = passage.id;
-                self.held.insert(passage.id, (document.id, document.name.clone(), passage.terms));
+                self.held.insert(passage.id, (document.id, document.name.clone(), passage.embedded.text));
             }
         }
         self.cursor.position = Some(page.head.position);
@@ -247,8 +246,8 @@ impl Follower {
 
     fn texts(&self) -> Texts {
         let mut words = BTreeMap::<_, Vec<_>>::new();
-        for (_, name, terms) in self.held.values() {
-            words.entry(name.clone()).or_default().push(str::from_utf8(terms).unwrap());
+        for (_, name, text) in self.held.values() {
+            words.entry(name.clone()).or_default().push(text.as_str());
         }
         words.into_iter().map(|(name, words)| (name, words.join(" "))).collect()
     }

@@ -31,7 +31,6 @@ CREATE TABLE llmgw_passages (
     text_hash bytea NOT NULL,
     headings text NOT NULL,
     text text NOT NULL,
-    terms bytea NOT NULL,
     -- Big-endian float32.
     vector bytea NOT NULL,
     UNIQUE (document, generation, ord)

@@ -1,6 +1,9 @@
 //! The change log in Postgres.
 
-use super::sql::{self, first, json, rows, run};
+use super::{
+    reads::embedded,
+    sql::{self, first, json, rows, run},
+};
 use crate::{
     error::Result,
     log::{
@@ -67,7 +70,7 @@ async fn read_changes(db: &Transaction<'_>, generation: &str, cursor: Cursor, li
 
     // Only the index on (generation, id) can give this order. With a plain `generation = $1`, the planner may
     // walk every collection's passages by id.
-    let sql = "SELECT document, id, fingerprint, terms, vector FROM llmgw_passages
+    let sql = "SELECT document, id, text, headings, page, fingerprint, vector FROM llmgw_passages
                WHERE (generation, id) > ($1, $2) AND generation <= $1 ORDER BY generation, id LIMIT $3";
     let passages = rows(db, sql, &[&number, &cursor.last_passage, &i64::from(limit)]).await?;
     let runs: Vec<_> = passages.chunk_by(|a, b| a.get::<_, i64>(0) == b.get::<_, i64>(0)).collect();
@@ -75,14 +78,9 @@ async fn read_changes(db: &Transaction<'_>, generation: &str, cursor: Cursor, li
     let documents =
         rows(db, "SELECT id, name, metadata FROM llmgw_documents WHERE id = ANY($1)", &[&ids]).await?;
     let documents: HashMap<i64, _> = documents.iter().map(|row| (row.get(0), row)).collect();
-    let passage = |row: &Row| AddedPassage {
-        id: row.get(1),
-        fingerprint: row.get::<_, i64>(2).cast_unsigned(),
-        terms: row.get(3),
-        vector: sql::vector(row),
-    };
+    let passage = |row: &Row| Ok(AddedPassage { id: row.get(1), embedded: embedded(row)? });
     let added = ids.iter().zip(runs).map(|(&id, run)| {
-        let (row, passages) = (documents[&id], run.iter().map(passage).collect());
+        let (row, passages) = (documents[&id], run.iter().map(passage).collect::<Result<_>>()?);
         Ok(AddedDocument { id, name: row.get("name"), metadata: json(row, "metadata")?, passages })
     });
     let added = added.collect::<Result<_>>()?;

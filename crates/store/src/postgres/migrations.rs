@@ -63,7 +63,7 @@ async fn leave_pgvector(db: &Transaction<'_>) -> Result<()> {
     // pgvector's binary form is four bytes of header, and then big-endian floats.
     db.batch_execute(
         "INSERT INTO llmgw_passages
-         SELECT p.id, p.document, v.fingerprint, p.page, g.number, p.ord, p.text_hash, p.headings, p.text, p.terms,
+         SELECT p.id, p.document, v.fingerprint, p.page, g.number, p.ord, p.text_hash, p.headings, p.text,
                 substring(vector_send(v.embedding) FROM 5)
          FROM llmgw_old_passages p JOIN llmgw_vectors v ON v.passage = p.id
          JOIN llmgw_shelves s ON s.number = p.shelf JOIN llmgw_generations g ON g.id = s.id ORDER BY p.id;

@@ -116,6 +116,16 @@ pub async fn document(db: &Client, collection: &str, name: &str) -> Result<Optio
     found.as_ref().map(read_document).transpose()
 }
 
+pub fn embedded(row: &Row) -> Result<EmbeddedPassage> {
+    Ok(EmbeddedPassage {
+        text: row.get("text"),
+        headings: json(row, "headings")?,
+        page: page(row),
+        fingerprint: row.get::<_, i64>("fingerprint").cast_unsigned(),
+        vector: sql::vector(row),
+    })
+}
+
 pub async fn next_document(
     db: &mut Client,
     generation: &Generation,
@@ -136,16 +146,7 @@ pub async fn next_document(
     );
     let passages = rows(&db, &sql, &[&generation.id, &row.get::<_, i64>("id")]).await?;
     db.commit().await?;
-    let embedded = |row: Row| {
-        Ok(EmbeddedPassage {
-            text: row.get("text"),
-            headings: json(&row, "headings")?,
-            page: page(&row),
-            fingerprint: row.get::<_, i64>("fingerprint").cast_unsigned(),
-            vector: sql::vector(&row),
-        })
-    };
-    Ok(Some((read_document(&row)?, passages.into_iter().map(embedded).collect::<Result<_>>()?)))
+    Ok(Some((read_document(&row)?, passages.iter().map(embedded).collect::<Result<_>>()?)))
 }
 
 pub async fn pending(

@@ -118,10 +118,10 @@ async fn insert_passages(
     fn each<'a, T>(batch: &'a [NewPassage], field: impl Fn(&'a NewPassage) -> T) -> Vec<T> {
         batch.iter().map(field).collect()
     }
-    let sql = "INSERT INTO llmgw_passages (document, generation, ord, fingerprint, page, text_hash, headings, text, terms, vector)
-               SELECT $1, $2, $3 + nth - 1, fingerprint, page, text_hash, headings, text, terms, vector
-               FROM unnest($4, $5, $6, $7, $8, $9, $10) WITH ORDINALITY
-                   new(fingerprint, page, text_hash, headings, text, terms, vector, nth)
+    let sql = "INSERT INTO llmgw_passages (document, generation, ord, fingerprint, page, text_hash, headings, text, vector)
+               SELECT $1, $2, $3 + nth - 1, fingerprint, page, text_hash, headings, text, vector
+               FROM unnest($4, $5, $6, $7, $8, $9) WITH ORDINALITY
+                   new(fingerprint, page, text_hash, headings, text, vector, nth)
                ORDER BY nth";
     for (batch, first_ord) in passages.chunks(BATCH).zip((0i32..).step_by(BATCH)) {
         let fingerprints = each(batch, |it| it.embedded.fingerprint.cast_signed());
@@ -129,7 +129,6 @@ async fn insert_passages(
         let hashes = each(batch, |it| &it.text_hash[..]);
         let headings = each(batch, |it| to_json(&it.embedded.headings));
         let texts = each(batch, |it| it.embedded.text.as_str());
-        let terms = each(batch, |it| &it.terms[..]);
         let vectors = each(batch, |it| vector_to_bytes(&it.embedded.vector));
         run(
             db,
@@ -143,7 +142,6 @@ async fn insert_passages(
                 &hashes,
                 &headings,
                 &texts,
-                &terms,
                 &vectors,
             ],
         )

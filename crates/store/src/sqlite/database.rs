@@ -11,7 +11,8 @@ use std::{
 };
 
 /// Each takes the schema up one version. Released ones never change.
-const MIGRATIONS: &[&str] = &[include_str!("1_schema.sql"), include_str!("2_change_log.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("1_schema.sql"), include_str!("2_change_log.sql"), include_str!("3_no_terms.sql")];
 const CHANGE_LOG_SINCE: u32 = 2;
 
 pub struct Database {

@@ -1,6 +1,6 @@
 //! The change log in SQLite.
 
-use super::reads::from_json;
+use super::reads::{embedded, from_json};
 use crate::{
     error::Result,
     log::{
@@ -8,7 +8,6 @@ use crate::{
         trimmed,
     },
     records::Size,
-    vector,
 };
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use std::collections::HashMap;
@@ -65,13 +64,13 @@ pub fn changes(db: &Connection, generation: &str, cursor: Cursor, limit: u32) ->
 
     let mut documents = db.prepare_cached("SELECT name, metadata FROM documents WHERE id = ?")?;
     let mut select = db.prepare_cached(
-        "SELECT document, id, fingerprint, terms, vector FROM passages INDEXED BY passages_by_generation
+        "SELECT text, headings, page, fingerprint, vector, document, id FROM passages INDEXED BY passages_by_generation
          WHERE generation = ? AND id > ? ORDER BY id LIMIT ?",
     )?;
     let mut rows = select.query(params![generation, cursor.last_passage, limit])?;
     let (mut added, mut count) = (Vec::<AddedDocument>::new(), 0);
     while let Some(row) = rows.next()? {
-        let (id, passage) = (row.get(0)?, read_passage(row)?);
+        let (id, passage) = (row.get(5)?, AddedPassage { id: row.get(6)?, embedded: embedded(row)? });
         match added.last_mut().filter(|last| last.id == id) {
             Some(last) => last.passages.push(passage),
             None => added.push(documents.query_row([id], |row| {
@@ -86,13 +85,4 @@ pub fn changes(db: &Connection, generation: &str, cursor: Cursor, limit: u32) ->
         count += 1;
     }
     Ok(Changes::Page(Page { head, removed, added, is_last: count < limit }))
-}
-
-fn read_passage(row: &Row) -> rusqlite::Result<AddedPassage> {
-    Ok(AddedPassage {
-        id: row.get(1)?,
-        fingerprint: row.get::<_, i64>(2)?.cast_unsigned(),
-        terms: row.get(3)?,
-        vector: vector::from_bytes(row.get_ref(4)?.as_blob()?),
-    })
 }

@@ -46,16 +46,19 @@ pub fn next_document(
         "SELECT text, headings, page, fingerprint, vector FROM documents d JOIN passages p ON p.document = d.id
          WHERE d.collection = ? AND d.name = ? AND p.generation = ? ORDER BY p.ord",
     )?;
-    let passages = select.query_map([&generation.collection, &document.name, &generation.id], |row| {
-        Ok(EmbeddedPassage {
-            text: row.get(0)?,
-            headings: from_json(row, 1)?,
-            page: row.get(2)?,
-            fingerprint: row.get::<_, i64>(3)?.cast_unsigned(),
-            vector: vector::from_bytes(row.get_ref(4)?.as_blob()?),
-        })
-    })?;
+    let passages = select.query_map([&generation.collection, &document.name, &generation.id], embedded)?;
     Ok(Some((document, passages.collect::<Result<_, _>>()?)))
+}
+
+/// From a row that starts with its fields, in their order.
+pub fn embedded(row: &Row) -> rusqlite::Result<EmbeddedPassage> {
+    Ok(EmbeddedPassage {
+        text: row.get(0)?,
+        headings: from_json(row, 1)?,
+        page: row.get(2)?,
+        fingerprint: row.get::<_, i64>(3)?.cast_unsigned(),
+        vector: vector::from_bytes(row.get_ref(4)?.as_blob()?),
+    })
 }
 
 pub fn pending(db: &Connection, generation: &Generation, after: &str, limit: u32) -> Result<Vec<Pending>> {

@@ -90,10 +90,10 @@ fn insert_passages(
     (generation, passages): &Passages,
 ) -> Result<()> {
     let mut insert = db.prepare_cached(
-        "INSERT INTO passages (document, generation, ord, page, text_hash, fingerprint, headings, text, terms, vector)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO passages (document, generation, ord, page, text_hash, fingerprint, headings, text, vector)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
-    for (NewPassage { embedded, text_hash, terms }, ord) in passages.iter().zip(0u32..) {
+    for (NewPassage { embedded, text_hash }, ord) in passages.iter().zip(0u32..) {
         let EmbeddedPassage { text, headings, page, fingerprint, vector } = embedded;
         let (fingerprint, headings, vector) =
             (fingerprint.cast_signed(), to_json(headings), vector::to_bytes(vector));
@@ -106,7 +106,6 @@ fn insert_passages(
             fingerprint,
             headings,
             text,
-            terms,
             vector
         ])?;
     }
