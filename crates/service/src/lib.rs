@@ -28,12 +28,13 @@ pub use rerank::Reranker;
 pub use service::{Service, Settings};
 pub use session::{Admin, Session};
 pub use use_cases::{
-    access::{Me, Reach, Readers, ViewAs},
+    access::{AgentCollections, Me, Reach, Readers, ViewAs},
     backup::Entry,
     collections::{CollectionChange, CollectionInfo, Moving},
     documents::{Destination, Ingested},
     embeddings::{Embedded, Texts},
     explain::Explanation,
+    fetch::{Part, Place},
     keys::KeyInfo,
     question::Question,
     search::{Found, Hit},

@@ -23,6 +23,8 @@ llmgw_protocol::limits! {
     MAX_BACKUP_LINE_BYTES: usize = 2 << 30, bytes;
     /// Documents in one page of a listing
     MAX_PAGE: u32 = 1000, count;
+    /// The text that the MCP tool `fetch` gives at once. A longer document comes in parts
+    MAX_PART_BYTES: usize = 40 << 10, bytes;
     /// Passages that `/v1/query` and `search` can ask for
     MAX_QUESTION_K: u32 = 100, count;
     /// Texts in one call to `/v1/embeddings`

@@ -11,6 +11,7 @@ use crate::{
     session::{Session, tenant_of, unknown_key},
 };
 use llmgw_catalog::{Catalog, Credentials, hash_secret};
+use llmgw_protocol::Identity;
 use llmgw_store::Store;
 use parking_lot::Mutex;
 use std::{
@@ -110,7 +111,22 @@ impl Service {
         };
         let is_counted = !matches!(credentials, Credentials::Admin);
         let body = is_counted.then(|| Arc::new(self.capacity.requests.empty(tenant_of(&credentials)).into()));
-        Ok(Session { credentials, project, catalog, began, body })
+        Ok(Session { credentials, project, identity: None, catalog, began, body })
+    }
+
+    /// For a request whose headers say all about its caller: it fails at once unless they make one.
+    pub async fn authenticate_caller(
+        &self,
+        token: &str,
+        project: Option<String>,
+        identity: Option<Identity>,
+    ) -> Result<Session> {
+        if identity.is_some() && self.gateway_hash != Some(hash_secret(token)) {
+            return Err(llmgw_catalog::Error::untrusted_gateway().into());
+        }
+        let session = Session { identity, ..self.authenticate(token, project).await? };
+        session.caller()?;
+        Ok(session)
     }
 
     /// A client that holds its request open must not keep the rights that it had at the start.

@@ -5,7 +5,7 @@ use crate::{
     error::{Error, Kind, Result},
 };
 use llmgw_catalog::{Caller, Catalog, Credentials, Holder, Key};
-use llmgw_protocol::{Selection, code};
+use llmgw_protocol::{Identity, Selection, code};
 use parking_lot::Mutex;
 use std::{sync::Arc, time::Instant};
 
@@ -15,6 +15,8 @@ pub struct Session {
     pub(crate) credentials: Credentials,
     /// The project that a personal key acts in.
     pub(crate) project: Option<String>,
+    /// Whom the gateway says that it calls for. The catalog believes it only beside the gateway secret.
+    pub(crate) identity: Option<Identity>,
     /// As it was when the request began.
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) began: Instant,
@@ -84,7 +86,12 @@ impl Session {
     }
 
     pub(crate) fn caller_in(&self, catalog: &Catalog) -> Result<Caller> {
-        self.caller_for(catalog, &Selection { project: self.project.clone(), ..Selection::default() })
+        self.caller_for(catalog, &self.selection())
+    }
+
+    /// Who asks, as far as the request's headers say.
+    pub(crate) fn selection(&self) -> Selection {
+        Selection { project: self.project.clone(), identity: self.identity.clone(), ..Selection::default() }
     }
 
     pub(crate) fn caller(&self) -> Result<Caller> {

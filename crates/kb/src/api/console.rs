@@ -37,6 +37,12 @@ impl FromStr for GatewayUrl {
     }
 }
 
+impl GatewayUrl {
+    pub fn origin(&self) -> String {
+        self.0.origin().ascii_serialization()
+    }
+}
+
 impl fmt::Display for GatewayUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -45,7 +51,7 @@ impl fmt::Display for GatewayUrl {
 
 /// With no trusted type allowed, the browser itself refuses to turn a string into markup.
 fn policy(gateway: Option<&GatewayUrl>) -> String {
-    let gateway = gateway.map(|url| format!(" {}", url.0.origin().ascii_serialization())).unwrap_or_default();
+    let gateway = gateway.map(|url| format!(" {}", url.origin())).unwrap_or_default();
     format!(
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'{gateway}; \
          base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \

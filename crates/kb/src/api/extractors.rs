@@ -26,14 +26,17 @@ pub fn header(headers: &HeaderMap, name: &str) -> Option<String> {
     headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
 }
 
+pub fn bearer_of(headers: &HeaderMap) -> Result<String> {
+    let no_key =
+        || Kind::Unauthenticated.because("send a key as `Authorization: Bearer`").coded(code::INVALID_KEY);
+    bearer(headers.get(AUTHORIZATION)).ok_or_else(no_key)
+}
+
 impl FromRequestParts<App> for Session {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, service: &App) -> Result<Self, Failure> {
-        let no_key = || {
-            Kind::Unauthenticated.because("send a key as `Authorization: Bearer`").coded(code::INVALID_KEY)
-        };
-        let token = bearer(parts.headers.get(AUTHORIZATION)).ok_or_else(no_key)?;
+        let token = bearer_of(&parts.headers)?;
         let session = service.authenticate(&token, header(&parts.headers, "x-llmgw-project")).await?;
         // For `Input`, which counts the body against the caller.
         parts.extensions.insert(session.clone());
@@ -101,17 +104,23 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Input<T> {
     async fn from_request(mut request: Request, _: &S) -> Result<Self, Failure> {
         let session =
             request.extensions_mut().remove::<Session>().expect("no body is read before its caller is known");
-        let hold = |bytes| match bytes {
-            ..=MAX_JSON_BYTES => session.hold_body(bytes),
-            _ => Err(Kind::TooLarge.because(format!("the body is larger than {} MiB", MAX_JSON_BYTES >> 20))),
-        };
-        hold(declared_length(&request))?;
-        let mut body = Vec::new();
-        read_body(request, |part| hold(body.len() + part.len()).map(|()| body.extend_from_slice(part)))
-            .await?;
+        let body = counted_body(&session, request, MAX_JSON_BYTES).await?;
         let parse = || json::parse(&body);
         Ok(Self(if body.len() <= QUICK_TO_PARSE { parse() } else { tokio::task::block_in_place(parse) }?))
     }
+}
+
+/// A body of at most `most` bytes, which count against the caller until its session ends.
+pub async fn counted_body(session: &Session, request: Request, most: usize) -> Result<Vec<u8>> {
+    let hold = |bytes| match (bytes <= most, most >> 20) {
+        (true, _) => session.hold_body(bytes),
+        (false, 0) => Err(Kind::TooLarge.because(format!("the body is larger than {} KiB", most >> 10))),
+        (false, mebibytes) => Err(Kind::TooLarge.because(format!("the body is larger than {mebibytes} MiB"))),
+    };
+    hold(declared_length(&request))?;
+    let mut body = Vec::new();
+    read_body(request, |part| hold(body.len() + part.len()).map(|()| body.extend_from_slice(part))).await?;
+    Ok(body)
 }
 
 /// 0 for a chunked body.

@@ -12,6 +12,7 @@ mod failure;
 pub mod keys;
 pub mod limits;
 mod linger;
+mod mcp;
 pub mod models;
 mod operations;
 pub mod retrieval;
@@ -87,6 +88,7 @@ pub fn router(service: Arc<Service>, gateway_url: Option<GatewayUrl>) -> Router 
     let app = App { service, gateway_url: gateway_url.map(Arc::new) };
     router
         .merge(console)
+        .merge(mcp::routes())
         .route("/openapi.json", get(async move || Json(document)))
         .fallback(async || Failure(Kind::NotFound.because("no such route; see /openapi.json")))
         .method_not_allowed_fallback(async || {

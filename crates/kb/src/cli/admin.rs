@@ -1,6 +1,9 @@
 //! The commands that need the admin key.
 
-use super::{client::Client, output::Output};
+use super::{
+    client::Client,
+    output::{self, Output},
+};
 use crate::api::{
     keys::{KeyChange, NewKey},
     models::ModelChange,
@@ -11,6 +14,8 @@ use clap::Subcommand;
 use llmgw_catalog::{self as catalog, DefaultList, ModelSettings, hash_secret};
 use llmgw_protocol::KEY_PREFIX;
 use llmgw_service::KeyInfo;
+use serde::Serialize;
+use serde_json::json;
 
 #[derive(Subcommand)]
 pub enum Model {
@@ -258,13 +263,15 @@ pub enum Defaults {
 
 impl Defaults {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let columns = &["target", "collections", "context", "when"];
         let hidden = |target: String| match target.strip_prefix("key:") {
             Some(key) => format!("key:{}", key_reference(key)),
             None => target,
         };
         let answer: DefaultList = match self {
-            Self::List => return out.table(&client.get::<Vec<DefaultList>>(&["defaults"]).await?, columns),
+            Self::List => {
+                let all: Vec<DefaultList> = client.get(&["defaults"]).await?;
+                return print_defaults(out, &all, &all);
+            }
             Self::Set { target, mut collections, context, when } => {
                 if matches!(&collections[..], [only] if only.eq_ignore_ascii_case("none")) {
                     collections.clear();
@@ -279,6 +286,15 @@ impl Defaults {
             }
             Self::Remove { target } => client.delete(&["defaults", &hidden(target)], &()).await?,
         };
-        out.table(&answer, columns)
+        print_defaults(out, &answer, std::slice::from_ref(&answer))
     }
+}
+
+/// The JSON leaves out a `when` of `always`, but a dash in the table would read as "never".
+fn print_defaults(out: Output, answer: &impl Serialize, defaults: &[DefaultList]) -> Result<()> {
+    if out.json {
+        return output::json(answer);
+    }
+    let row = |DefaultList { target, collections, context, when }: &DefaultList| json!({"target": target, "collections": collections, "context": context, "when": when});
+    out.table(&defaults.iter().map(row).collect::<Vec<_>>(), &["target", "collections", "context", "when"])
 }

@@ -32,7 +32,11 @@ pub enum Document {
 
 /// A passage under its source and page.
 pub fn passage_text(passage: &Passage, note: &str) -> String {
-    let page = passage.page.map(|page| format!(", page {page}")).unwrap_or_default();
+    let page = match (passage.page, passage.last_page) {
+        (Some(first), Some(last)) => format!(", pages {first} to {last}"),
+        (Some(page), None) => format!(", page {page}"),
+        (None, _) => String::new(),
+    };
     let url = passage.url.as_ref().map(|url| format!(", {url}")).unwrap_or_default();
     format!(
         "{}#{}{page}{note}{url}\n    {}\n",

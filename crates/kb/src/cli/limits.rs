@@ -27,6 +27,10 @@ llmgw_protocol::limits! {
     MAX_LISTED: usize = 10_000, count;
     /// Documents that `import` sends at once
     IMPORT_CONCURRENCY: usize = 8, count;
+    /// How long `eval --gateway` waits for one answer
+    EVAL_TIMEOUT: Duration = Duration::from_secs(300), duration;
+    /// How often it sends a question that is shed or whose search is skipped, before it stops
+    EVAL_ATTEMPTS: u32 = 5, count;
     /// The least that `serve --memory` can be
     MIN_MEMORY_BYTES: u64 = 16 << 20, bytes;
     /// How long open requests get to finish when `serve` stops. A document that is cut off is not stored

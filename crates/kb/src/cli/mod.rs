@@ -9,6 +9,7 @@ mod doctor;
 mod document;
 mod environment;
 mod eval;
+mod gateway;
 mod ingest;
 mod limits;
 mod manifest;

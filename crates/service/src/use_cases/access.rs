@@ -6,9 +6,9 @@ use crate::{
     service::Service,
     session::{Admin, Session},
 };
-use llmgw_catalog::{Binding, Caller, Catalog, Collection, Credentials, Member};
+use llmgw_catalog::{Binding, Caller, Catalog, Collection, Credentials, Member, When};
 use llmgw_extract::MAX_FILE_BYTES;
-use llmgw_protocol::Selection;
+use llmgw_protocol::{ALL_COLLECTIONS, Selection};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -32,7 +32,7 @@ impl ViewAs {
             self.key_id.as_deref(),
         )?;
         let project = self.scope.clone().or_else(|| session.project.clone());
-        Ok(catalog.caller(&credentials, &Selection { project, ..Selection::default() })?)
+        Ok(catalog.caller(&credentials, &Selection { project, ..session.selection() })?)
     }
 }
 
@@ -67,12 +67,23 @@ pub struct DefaultInForce {
     pub origin: String,
     /// The paths of those of its collections that are readable from here.
     pub collections: Vec<String>,
+    /// Characters of context, in place of what the collections set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<u32>,
+    /// `always` when absent.
+    #[serde(default, skip_serializing_if = "When::is_always")]
+    pub when: When,
 }
 
 impl DefaultInForce {
     fn of(catalog: &Catalog, caller: &Caller) -> Result<Option<Self>> {
-        let Some(origin) = catalog.default_origin(caller) else { return Ok(None) };
-        Ok(Some(Self { origin, collections: paths(catalog.select(caller, &[])?) }))
+        let Some(default) = catalog.nearest_default(caller) else { return Ok(None) };
+        Ok(Some(Self {
+            origin: default.target.clone(),
+            collections: paths(catalog.select(caller, &[])?),
+            context: default.context,
+            when: default.when,
+        }))
     }
 }
 
@@ -85,6 +96,14 @@ pub struct Reach {
     /// The paths of the readable collections, nearest owner first.
     pub collections: Vec<String>,
     pub default: Option<DefaultInForce>,
+}
+
+/// Where an agent's searches look.
+pub struct AgentCollections {
+    /// To search with. Never empty, since a default that is for related messages alone must not silence an agent.
+    pub names: Vec<String>,
+    /// What those come to.
+    pub paths: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -129,6 +148,18 @@ impl Service {
             collections: paths(catalog.readable(&caller)),
             default: DefaultInForce::of(catalog, &caller)?,
         })
+    }
+
+    /// The collections named, or else those of the caller's default, or else all that it reads.
+    pub fn agent_collections(&self, session: &Session, named: &[String]) -> Result<AgentCollections> {
+        let (catalog, caller, mut names) = (&session.catalog, session.caller()?, named.to_vec());
+        if names.is_empty() {
+            names.extend(catalog.select(&caller, &[])?.into_iter().map(|it| it.id.clone()));
+        }
+        if names.is_empty() {
+            names.push(ALL_COLLECTIONS.into());
+        }
+        Ok(AgentCollections { paths: paths(catalog.select(&caller, &names)?), names })
     }
 
     pub fn readers(&self, admin: &Admin, collection: &str) -> Result<Readers> {

@@ -7,6 +7,7 @@ pub mod documents;
 mod edit;
 pub mod embeddings;
 pub mod explain;
+pub mod fetch;
 mod ingest;
 pub mod keys;
 mod models;

@@ -6,15 +6,13 @@ use super::{
     retrieval,
     service::Specimen,
 };
-use reqwest::Method;
 use serde_json::json;
 
 const QUESTION_BYTES: usize = 200;
 const GREETING: &str = "Hello";
 
-/// The filter refuses a K of 0 before it looks for a key, so this needs none and reaches no model.
 pub async fn filter(gateway: &Gateway) -> Checked {
-    let answer = gateway.send(gateway.chat("doctor", 0).body("{}")).await?;
+    let answer = gateway.send(gateway.probe()).await?;
     let fix = match (answer.code(), answer.status) {
         ("invalid_header", _) => return Ok(Finding::ok("it is in the chain")),
         ("retrieval_not_configured", _) => "Add `retrieval` and `embeddings` to the plugin's configuration.",
@@ -38,8 +36,8 @@ pub async fn model(gateway: &Gateway, model: Option<&str>) -> Checked<String> {
     let model = match model {
         Some(model) => model.to_owned(),
         None => {
-            let listed = gateway.send(gateway.request(Method::GET, &["models"])).await?;
-            let first = listed.json["data"][0]["id"].as_str();
+            let listed = gateway.send(gateway.models()).await?;
+            let first = listed.first_model();
             first.ok_or_else(|| refusal("/v1/models lists no model", &listed))?.to_owned()
         }
     };

@@ -1,79 +1,11 @@
-//! Calls the gateway as a client of the model server does.
+//! Makes a finding of a gateway that does not answer.
+
+pub use crate::cli::gateway::{Answer, Gateway, Keys, completion};
 
 use super::report::{Checked, Finding};
-use crate::cli::environment::{bearer, header_from, root_of, setting, without_secret};
-use anyhow::{Context, Result, ensure};
-use llmgw_service::upstream::{cause_of, message_of, url_below};
-use reqwest::{
-    Client, Method, RequestBuilder,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap},
-    redirect::Policy,
-};
-use serde_json::{Value, json};
-use std::{fmt, time::Duration};
-
-const MAX_ANSWER_BYTES: usize = 4 << 20;
-const TOKEN: &str = "LLMGW_GATEWAY_TOKEN";
-
-#[derive(Clone)]
-pub struct Gateway {
-    http: Client,
-    /// Without its `/v1`.
-    base: String,
-    token: Option<String>,
-    key: Option<String>,
-}
-
-pub struct Answer {
-    pub status: u16,
-    pub json: Value,
-    pub message: String,
-    headers: HeaderMap,
-}
+use reqwest::RequestBuilder;
 
 impl Gateway {
-    pub fn new(url: &str, timeout: Duration) -> Result<Self> {
-        let has_more = url.contains(['@', '?', '#']);
-        ensure!(!has_more, "--gateway takes no password or query: put a token in {TOKEN}");
-        let base = root_of(url).context("--gateway")?;
-        let token = setting(TOKEN);
-        ensure!(
-            token.is_none() || token != setting("LLMGW_KB_KEY"),
-            "{TOKEN} must not be LLMGW_KB_KEY: it can reach the model server"
-        );
-        let mut headers = HeaderMap::new();
-        if let Some(token) = &token {
-            headers.insert(AUTHORIZATION, bearer(token).context(TOKEN)?);
-        }
-        headers.extend(header_from("x-llmgw-project", "LLMGW_KB_PROJECT")?);
-        let http = Client::builder().default_headers(headers).timeout(timeout).redirect(Policy::none());
-        // A refusal in mid-upload leaves its connection unfit for the next request.
-        Ok(Self { http: http.pool_max_idle_per_host(0).build()?, base, token, key: None })
-    }
-
-    pub fn with_key(&self, key: Option<String>) -> Self {
-        Self { key, ..self.clone() }
-    }
-
-    pub fn has_token(&self) -> bool {
-        self.token.is_some()
-    }
-
-    pub fn request(&self, method: Method, route: &[&str]) -> RequestBuilder {
-        let url = url_below(&self.base, &[&["v1"], route].concat()).expect("checked at the start");
-        self.key
-            .iter()
-            .fold(self.http.request(method, url), |request, key| request.header("x-llmgw-key", key))
-    }
-
-    /// A chat request, as yet without a body, that searches `knowledge` for `k` passages.
-    pub fn chat(&self, knowledge: &str, k: usize) -> RequestBuilder {
-        self.request(Method::POST, &["chat", "completions"])
-            .header(CONTENT_TYPE, "application/json")
-            .header("x-llmgw-knowledge", knowledge)
-            .header("x-llmgw-knowledge-k", k)
-    }
-
     pub async fn send(&self, request: RequestBuilder) -> Checked<Answer> {
         self.try_send(request).await.map_err(|cause| {
             Finding::failed(format!("no answer from {}: {cause}", self.base)).fix(
@@ -81,52 +13,5 @@ impl Gateway {
                  configuration. For a slow model, raise --timeout-seconds.",
             )
         })
-    }
-
-    pub async fn try_send(&self, request: RequestBuilder) -> Result<Answer, String> {
-        let mut response = request.send().await.map_err(cause_of)?;
-        let mut body = Vec::new();
-        while body.len() < MAX_ANSWER_BYTES
-            && let Some(bytes) = response.chunk().await.map_err(cause_of)?
-        {
-            body.extend_from_slice(&bytes);
-        }
-        let json = serde_json::from_slice(&body).unwrap_or_default();
-        let shown =
-            self.token.iter().chain(&self.key).fold(body, |body, secret| without_secret(&body, secret));
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Ok(Answer { status, json, message: message_of(&shown), headers })
-    }
-}
-
-/// A request for one token.
-pub fn completion(model: &str, messages: Value) -> Value {
-    json!({"model": model, "messages": messages, "max_tokens": 1})
-}
-
-impl Answer {
-    pub fn code(&self) -> &str {
-        self.json["error"]["code"].as_str().unwrap_or_default()
-    }
-
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
-    pub fn is_completion(&self) -> bool {
-        self.status == 200 && self.json["choices"].is_array()
-    }
-
-    pub fn cached_tokens(&self) -> Option<u64> {
-        self.json["usage"]["prompt_tokens_details"]["cached_tokens"].as_u64()
-    }
-}
-
-impl fmt::Display for Answer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.status, self.message.is_empty()) {
-            (200, _) | (_, true) => write!(f, "{}", self.status),
-            (status, false) => write!(f, "{status}: {}", self.message),
-        }
     }
 }

@@ -8,15 +8,12 @@ mod retrieval;
 mod salt;
 mod service;
 
-use super::{client::Client, environment::setting, output::Output};
-use crate::api::keys::NewKey;
-use anyhow::{Result, anyhow};
-use gateway::Gateway;
-use llmgw_service::KeyInfo;
+use super::{client::Client, output::Output};
+use anyhow::Result;
+use gateway::{Gateway, Keys};
 use report::{Finding, Report};
 use service::{Inventory, Specimen};
-use std::{collections::BTreeMap, time::Duration};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use std::time::Duration;
 
 const KEY_LABEL: &str = "llmgw-kb doctor";
 
@@ -70,7 +67,6 @@ impl Doctor {
         report.finish()
     }
 
-    /// The admin key must never go through a gateway, so keys are made for the run, and revoked however it ends.
     async fn with_keys(
         &self,
         client: &Client,
@@ -86,24 +82,18 @@ impl Doctor {
             let finding = Finding::unknown("there is no collection to search").fix(service::FILL);
             return report.add("retrieval", "", Ok(finding)).map(drop);
         }
-        let mut stops = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
-        let mut made = BTreeMap::new();
-        let outcome = match callers(client, gateway, inventory, &mut made).await {
-            Ok(callers) => tokio::select! {
-                outcome = self.through_gateway(client, &callers, report) => outcome,
-                () = stopped(&mut stops) => Err(anyhow!("interrupted")),
-            },
+        let mut keys = Keys::new(client, inventory.is_admin, KEY_LABEL)?;
+        let outcome = match callers(gateway, inventory, &mut keys).await {
+            Ok(callers) => keys.unless_stopped(self.through_gateway(client, &callers, report)).await,
             Err(cause) => {
                 let finding = Finding::failed(format!("cannot make a key to ask with: {cause:#}"))
                     .fix("Let the store take writes, or set LLMGW_KB_KEY to an ordinary key.");
                 report.add("key", "", Err(finding)).map(drop)
             }
         };
-        for KeyInfo { id, .. } in made.values() {
-            if let Err(cause) = client.delete::<KeyInfo>(&["keys", id], &()).await {
-                let finding = Finding::failed(format!("a key made for this run is left: {cause:#}"));
-                report.add("key", "", Err(finding.fix(format!("Run `llmgw-kb key revoke {id}`."))))?;
-            }
+        for (id, cause) in keys.revoke().await {
+            let finding = Finding::failed(format!("a key made for this run is left: {cause:#}"));
+            report.add("key", "", Err(finding.fix(format!("Run `llmgw-kb key revoke {id}`."))))?;
         }
         outcome
     }
@@ -144,27 +134,15 @@ impl Doctor {
     }
 }
 
-/// For each specimen, the gateway with a key that reads it. `made` gets the new keys, by their scope.
+/// For each specimen, the gateway with a key that reads it.
 async fn callers<'a>(
-    client: &Client,
     gateway: &Gateway,
     inventory: &'a Inventory,
-    made: &mut BTreeMap<&'a str, KeyInfo>,
+    keys: &mut Keys<'_>,
 ) -> Result<Vec<(Gateway, &'a Specimen)>> {
     let mut callers = Vec::new();
     for specimen in &inventory.specimens {
-        let scope = specimen.collection.path.rsplit_once('/').map_or("", |(owner, _)| owner);
-        if inventory.is_admin && !made.contains_key(scope) {
-            let new =
-                NewKey { scope: Some(scope.into()), user: None, write: false, label: Some(KEY_LABEL.into()) };
-            made.insert(scope, client.post(&["keys"], &new).await?);
-        }
-        let key = made.get(scope).map_or_else(|| setting("LLMGW_KB_KEY"), |made| made.key.clone());
-        callers.push((gateway.with_key(key), specimen));
+        callers.push((gateway.with_key(keys.reading(&specimen.collection.path).await?), specimen));
     }
     Ok(callers)
-}
-
-async fn stopped([interrupt, terminate]: &mut [Signal; 2]) {
-    tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
 }
