@@ -73,6 +73,13 @@ static_resources:
                             cluster: chat
                             auto_host_rewrite: true
                             timeout: 0s
+                        # For agents that search for themselves. The filter hands the service their credentials.
+                        - name: mcp
+                          match: {path: /v1/llmgw/mcp}
+                          route:
+                            cluster: kb
+                            prefix_rewrite: /mcp
+                            timeout: 60s
                         - name: refused
                           match: {prefix: /}
                           direct_response:

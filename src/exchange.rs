@@ -14,6 +14,7 @@ use crate::memory::{Lease, Pool};
 use crate::request::caller::{self, Caller};
 use crate::request::headers::Headers;
 use crate::request::intent::{Chat, Intent, Options};
+use crate::request::mcp;
 use crate::response::{BodySources, Report, sources};
 use crate::retrieval::{Progress, Retrieval};
 use crate::telemetry::{self, Outcome, field, printable};
@@ -66,6 +67,10 @@ impl Exchange {
         let worker = Rc::clone(&self.worker);
         let config = &worker.config;
         let caller = Caller::of(headers, config, host);
+        if let Some(services) = mcp::destination(headers, config, host) {
+            mcp::introduce(headers, caller.as_ref(), services, host);
+            return Step::Proceed;
+        }
         caller::scrub(headers, caller.as_ref(), config, host);
         let intent = Intent::of(headers, caller.as_ref(), config);
         let callouts =

@@ -36,6 +36,25 @@ spec:
       # The default of 15 s would cut long answers off.
       timeouts: {request: 0s}
 ---
+# For agents that search for themselves. The filter hands the service their credentials. It is a route
+# of its own so that its cluster's name, which policy.yaml repeats, cannot pass to a rule for vLLM.
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: llmgw-mcp
+  namespace: llm
+spec:
+  parentRefs: [{name: llm}]
+  rules:
+    - matches:
+        - path: {type: Exact, value: /v1/llmgw/mcp}
+      filters:
+        - type: URLRewrite
+          urlRewrite:
+            path: {type: ReplaceFullPath, replaceFullPath: /mcp}
+      backendRefs: [{name: llmgw-kb, port: 8080}]
+      timeouts: {request: 60s}
+---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: SecurityPolicy
 metadata:
@@ -44,6 +63,7 @@ metadata:
 spec:
   targetRefs:
     - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: llm}
+    - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: llmgw-mcp}
   jwt:
     providers:
       - name: login

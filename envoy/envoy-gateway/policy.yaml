@@ -1,4 +1,4 @@
-# Adds retrieval to the HTTPRoute `llm` of the Gateway `llm`. See docs/envoy-gateway.md.
+# Adds retrieval to the HTTPRoutes `llm` and `llmgw-mcp` of the Gateway `llm`. See docs/envoy-gateway.md.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyExtensionPolicy
 metadata:
@@ -7,6 +7,7 @@ metadata:
 spec:
   targetRefs:
     - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: llm}
+    - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: llmgw-mcp}
   wasm:
     - name: llmgw
       code:
@@ -15,7 +16,11 @@ spec:
       env:
         hostKeys: [LLMGW_SALT_SECRET, LLMGW_KB_GATEWAY_SECRET]
       config:
-        retrieval: {cluster: llmgw-kb, secret_env: LLMGW_KB_GATEWAY_SECRET}
+        retrieval:
+          cluster: llmgw-kb
+          # Envoy Gateway's name for the backend of the HTTPRoute llmgw-mcp.
+          route_cluster: httproute/llm/llmgw-mcp/rule/0
+          secret_env: LLMGW_KB_GATEWAY_SECRET
         embeddings: {cluster: llmgw-kb}
         discover_models: {cluster: llmgw-models}
         identity:

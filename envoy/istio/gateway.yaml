@@ -32,6 +32,15 @@ spec:
         - destination:
             host: vllm.llm.svc.cluster.local
             port: {number: 8000}
+    # For agents that search for themselves. The plugin hands the service their credentials.
+    - match:
+        - uri: {exact: /v1/llmgw/mcp}
+      rewrite: {uri: /mcp}
+      route:
+        - destination:
+            host: llmgw-kb.llm.svc.cluster.local
+            port: {number: 8080}
+      timeout: 60s
 ---
 apiVersion: security.istio.io/v1
 kind: RequestAuthentication

@@ -47,11 +47,14 @@ pub struct Config {
     /// Endings of paths, and the API behind each.
     pub api_paths: Vec<(String, &'static Api)>,
     pub passage_paths: Vec<String>,
+    pub mcp_paths: Vec<String>,
     pub identity: IdentitySources,
 }
 
 pub struct Services {
     pub retrieval: Endpoint,
+    /// Another name under which routes lead to the retrieval service.
+    pub route_cluster: Option<String>,
     pub gateway_secret: Option<String>,
     pub embeddings: Endpoint,
     pub embeddings_key: Option<String>,
@@ -114,7 +117,7 @@ impl Config {
 
     fn new(settings: Settings, env: Env) -> Result<Self, Complaint> {
         let services = services(settings.retrieval, settings.embeddings, env)?;
-        let settings::Paths { chat_completions, responses, messages, passage } = settings.paths;
+        let settings::Paths { chat_completions, responses, messages, passage, mcp } = settings.paths;
         let mut api_paths = Vec::new();
         for (endings, api) in
             [(chat_completions, &CHAT_COMPLETIONS), (responses, &RESPONSES), (messages, &MESSAGES)]
@@ -145,6 +148,7 @@ impl Config {
             nothing_found: settings.nothing_found.0,
             api_paths,
             passage_paths: passage.into_iter().map(|ending| ending.0).collect(),
+            mcp_paths: mcp.into_iter().map(|ending| ending.0).collect(),
         })
     }
 }
@@ -165,6 +169,7 @@ fn services(
     let Some(retrieval) = retrieval else { return Ok(None) };
     Ok(Some(Services {
         retrieval: endpoint(retrieval.cluster, retrieval.authority, String::new()),
+        route_cluster: retrieval.route_cluster.map(|name| name.0),
         gateway_secret: bearer_secret("retrieval.secret_env", retrieval.secret_env, env)?,
         embeddings: endpoint(embeddings.cluster, embeddings.authority, embeddings.path.0),
         embeddings_key,

@@ -93,6 +93,8 @@ pub struct Retrieval {
     /// `:authority` of the calls. By default the cluster's name, or the host in an Istio name such as
     /// `outbound|80||kb.ns.svc.cluster.local`
     pub authority: Option<Word>,
+    /// The cluster of [the MCP route](#the-mcp-route), where a mesh gives it another name than `cluster`
+    pub route_cluster: Option<Text>,
     /// Variable that holds the gateway secret. Required with `identity`
     pub secret_env: Option<Text>,
 }
@@ -247,6 +249,8 @@ pub struct Paths {
     pub messages: Vec<PathEnding>,
     /// [The passage route](citations.md#the-passage-behind-a-source)
     pub passage: Vec<PathEnding>,
+    /// [The MCP route](#the-mcp-route)
+    pub mcp: Vec<PathEnding>,
 }
 
 impl Default for Paths {
@@ -257,6 +261,7 @@ impl Default for Paths {
             responses: only(RESPONSES.default_path),
             messages: only(MESSAGES.default_path),
             passage: only(DEFAULT_PASSAGE_PATH),
+            mcp: only("/v1/llmgw/mcp"),
         }
     }
 }

@@ -29,7 +29,7 @@ impl Caller {
 }
 
 /// Where SDKs put a key. We read only the first two, but no key of ours may leave by the others.
-fn is_credential(name: &[u8]) -> bool {
+pub(super) fn is_credential(name: &[u8]) -> bool {
     matches!(name, b"authorization" | b"x-api-key" | b"api-key" | b"x-goog-api-key" | b"proxy-authorization")
 }
 

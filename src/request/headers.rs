@@ -3,6 +3,8 @@
 use super::pairs::Pair;
 use crate::failure::{Cause, Failure};
 use crate::limits::MAX_TRACE_BYTES;
+use percent_encoding::percent_decode;
+use std::borrow::Cow;
 
 pub struct Headers<'a>(pub Vec<Pair<'a>>);
 
@@ -29,6 +31,12 @@ impl Headers<'_> {
             (Some(line), _) if line.len() > max_bytes => Err(invalid(&format!("is over {max_bytes} bytes"))),
             (Some(line), _) => std::str::from_utf8(line).map(Some).map_err(|_| invalid("is not UTF-8")),
         }
+    }
+
+    /// The path, decoded, and the query string as sent.
+    pub fn target(&self) -> (Cow<'_, [u8]>, &[u8]) {
+        let mut target = self.first(":path").unwrap_or_default().splitn(2, |&byte| byte == b'?');
+        (percent_decode(target.next().unwrap_or_default()).into(), target.next().unwrap_or_default())
     }
 
     pub fn bytes(&self) -> usize {

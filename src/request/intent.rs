@@ -9,8 +9,6 @@ use crate::failure::{Cause, Failure};
 use crate::header::request::{FILTER, K, KNOWLEDGE, PROJECT, QUERY, SOURCES};
 use crate::limits::{MAX_FILTER_BYTES, MAX_NAME_BYTES, MAX_QUERY_HEADER_BYTES};
 use llmgw_protocol::{DEFAULT_K, MAX_COLLECTIONS, MAX_K, PassageRequest, Selection};
-use percent_encoding::percent_decode;
-use std::borrow::Cow;
 
 pub enum Intent {
     /// Nothing: the request passes.
@@ -41,8 +39,7 @@ pub struct Options {
 
 impl Intent {
     pub fn of(headers: &Headers, caller: Option<&Caller>, config: &Config) -> Self {
-        let mut target = headers.first(":path").unwrap_or_default().splitn(2, |&byte| byte == b'?');
-        let path: Cow<[u8]> = percent_decode(target.next().unwrap_or_default()).into();
+        let (path, query) = headers.target();
         let ends_in = |ending: &String| path.ends_with(ending.as_bytes());
         match headers.first(":method") {
             Some(b"POST") => {
@@ -51,8 +48,7 @@ impl Intent {
                     .unwrap_or_else(|failure| Self::Invalid(api.unwrap_or(&CHAT_COMPLETIONS), failure))
             }
             Some(b"GET") if config.passage_paths.iter().any(ends_in) => {
-                passage(headers, target.next().unwrap_or_default(), caller, config)
-                    .map_or_else(Self::InvalidPassage, Self::Passage)
+                passage(headers, query, caller, config).map_or_else(Self::InvalidPassage, Self::Passage)
             }
             _ => Self::None,
         }

@@ -4,5 +4,6 @@ pub mod caller;
 pub mod headers;
 mod identity;
 pub mod intent;
+pub mod mcp;
 pub mod pairs;
 mod source;

@@ -4,6 +4,7 @@ mod any_order;
 mod citing;
 mod configuration;
 mod estimating;
+mod mcp;
 mod memory;
 mod proxy;
 mod questions;

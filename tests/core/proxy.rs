@@ -49,6 +49,8 @@ pub fn good_answer(path: &str) -> Answer {
 pub struct World {
     pub now: u64,
     pub is_http1: bool,
+    /// Where Envoy has routed the request.
+    pub cluster: Option<&'static str>,
     /// Decides which host calls fail: one in four, when set.
     pub faults: Option<RefCell<crate::Rng>>,
     /// Tokens and paths.
@@ -56,6 +58,7 @@ pub struct World {
     pub calls: u32,
     pub searched: Option<Value>,
     pub outcomes: Vec<Outcome>,
+    pub request_headers: Vec<(String, String)>,
     pub headers_gone: bool,
     pub response_headers: BTreeMap<String, String>,
     /// What Envoy holds of the request's body.
@@ -77,11 +80,18 @@ impl Host for World {
     fn now_ms(&self) -> u64 {
         self.now
     }
-    fn property(&self, _: &[&str]) -> Option<Vec<u8>> {
-        (self.is_http1 && self.works()).then(|| b"HTTP/1.1".to_vec())
+    fn property(&self, path: &[&str]) -> Option<Vec<u8>> {
+        let value = match path {
+            ["xds", "cluster_name"] => self.cluster,
+            ["connection", "uri_san_peer_certificate"] => Some("spiffe://a/é"),
+            _ => self.is_http1.then_some("HTTP/1.1"),
+        };
+        value.filter(|_| self.works()).map(Vec::from)
     }
-    fn set_request_header(&mut self, name: &str, _: Option<&str>) {
+    fn set_request_header(&mut self, name: &str, value: Option<&str>) {
         assert!(!self.headers_gone, "{name} was written after the headers had gone");
+        self.request_headers.retain(|(held, _)| held != name);
+        self.request_headers.extend(value.map(|value| (name.to_owned(), value.to_owned())));
     }
     fn request_body(&self, len: usize) -> Option<Vec<u8>> {
         self.works().then(|| self.buffer[..len].to_vec())
@@ -136,6 +146,8 @@ impl Proxy {
         let exchange = Exchange::new(Rc::clone(worker));
         let (forwarded, is_forwarded, reply, has_response, has_ended) = Default::default();
         let mut proxy = Self { world, forwarded, is_forwarded, reply, has_response, exchange, has_ended };
+        proxy.world.request_headers =
+            headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let headers =
             Headers(headers.iter().map(|&(name, value)| (name.as_bytes(), value.as_bytes())).collect());
         let step = proxy.exchange.on_request_headers(&headers, true, &mut proxy.world);

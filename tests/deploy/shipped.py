@@ -62,9 +62,13 @@ def mesh(name):
 
 
 def by_kind(text):
-    objects = list(filter(None, yaml.safe_load_all(text)))
-    kinds = {item["kind"]: item for item in objects}
-    assert len(kinds) == len(objects)
+    """A second object of one kind is under `KIND/NAME`."""
+    kinds = {}
+    for item in filter(None, yaml.safe_load_all(text)):
+        kind = item["kind"]
+        key = f"{kind}/{item['metadata']['name']}" if kind in kinds else kind
+        assert key not in kinds
+        kinds[key] = item
     return kinds
 
 

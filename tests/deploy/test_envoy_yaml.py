@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import Reply, wait_for, wire
+from harness import Reply, Upstream, wait_for, wire
+from local_stack import Stack
 from shipped import QUESTION, ROOT, WINDOW, ask, asking, chat_body, chats, send
 
 MIB = 1 << 20
@@ -74,6 +75,9 @@ def test_a_source_can_be_followed_from_a_browser(gateway, model, key):
         "/v2/v1/chat/completions",
         "/v1/embeddings",
         "/v1/search",
+        "/mcp",
+        "/v1/llmgw/mcp/search",
+        "/v2/v1/llmgw/mcp",
         "/metrics",
     ],
 )
@@ -82,6 +86,16 @@ def test_any_other_path_is_refused(gateway, model, path):
     assert response.status_code == 404
     assert response.headers["content-type"] == "application/json"
     assert response.json()["error"]["type"] == "not_found_error"
+    assert chats(model) == []
+
+
+def test_mcp_reaches_the_service_with_the_callers_key(tmp_path, model):
+    with Upstream() as service, Stack(tmp_path) as stack:
+        stack.start_envoy(stack.envoy_config(model.url, service.port))
+        send("POST", f"{stack.url}/v1/llmgw/mcp", headers={"X-Llmgw-Key": "llmgw_k"}, json={"id": 1})
+    [request] = service.requests
+    assert (request.path, request.json) == ("/mcp", {"id": 1})
+    assert request.headers["authorization"] == "Bearer llmgw_k"
     assert chats(model) == []
 
 

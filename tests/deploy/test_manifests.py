@@ -137,3 +137,26 @@ def test_the_meshes_buffer_what_the_plugin_is_told_they_do():
     assert (
         client["connection"]["bufferLimit"] == client["http2"]["initialStreamWindowSize"] == f"{told >> 20}Mi"
     )
+
+
+def test_the_meshes_route_mcp_to_a_cluster_that_the_plugin_knows_as_the_service():
+    service = chart()["Service"]
+    name, port = service["metadata"]["name"], service["spec"]["ports"][0]["port"]
+
+    istio = mesh("istio")
+    [rule] = [rule for rule in istio["VirtualService"]["spec"]["http"] if "rewrite" in rule]
+    assert (rule["match"], rule["rewrite"]) == ([{"uri": {"exact": "/v1/llmgw/mcp"}}], {"uri": "/mcp"})
+    host = f"{name}.llm.svc.cluster.local"
+    assert rule["route"] == [{"destination": {"host": host, "port": {"number": port}}}]
+    assert istio["WasmPlugin"]["spec"]["pluginConfig"]["retrieval"]["cluster"] == f"outbound|{port}||{host}"
+
+    gateway = mesh("envoy-gateway")
+    route = gateway["HTTPRoute/llmgw-mcp"]
+    [rule] = route["spec"]["rules"]
+    assert rule["matches"] == [{"path": {"type": "Exact", "value": "/v1/llmgw/mcp"}}]
+    assert rule["filters"][0]["urlRewrite"]["path"]["replaceFullPath"] == "/mcp"
+    assert rule["backendRefs"] == [{"name": name, "port": port}]
+    retrieval = gateway["EnvoyExtensionPolicy"]["spec"]["wasm"][0]["config"]["retrieval"]
+    assert retrieval["route_cluster"] == "httproute/{namespace}/{name}/rule/0".format(**route["metadata"])
+    for policy in ("SecurityPolicy", "EnvoyExtensionPolicy"):
+        assert {target["name"] for target in gateway[policy]["spec"]["targetRefs"]} == {"llm", "llmgw-mcp"}

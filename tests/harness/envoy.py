@@ -36,7 +36,7 @@ def wait_for(probe: Callable[[], T | None], what: str, seconds: float = 120, pau
 
 
 class Envoy:
-    """A context manager. `clusters` maps names to local ports; every request is routed to `model`.
+    """A context manager. `clusters` maps names to local ports; what `routes` leave is routed to `model`.
 
     `before` and `after` are HTTP filters around ours, `tls` is a DownstreamTlsContext without its `@type`,
     and `buffer_limit` is what Envoy buffers on HTTP/1.1 and HTTP/2 (there, at least 65,535).
@@ -50,6 +50,7 @@ class Envoy:
         env: Mapping[str, str] | None = None,
         before: Sequence[Json] = (),
         after: Sequence[Json] = (),
+        routes: Sequence[Json] = (),
         tls: Json | None = None,
         buffer_limit: int | None = None,
         workers: int = 1,
@@ -64,7 +65,7 @@ class Envoy:
             "admin": {"address": _address(0)},
             "stats_flush_on_admin": True,
             "static_resources": {
-                "listeners": [_listener(filters, tls, buffer_limit, self._path / "access.log")],
+                "listeners": [_listener(filters, routes, tls, buffer_limit, self._path / "access.log")],
                 "clusters": [_cluster(name, port) for name, port in clusters.items()],
             },
         }
@@ -140,6 +141,10 @@ def ext_authz() -> Json:
     return {"name": "envoy.filters.http.ext_authz", "typed_config": config}
 
 
+def mcp_route(cluster: str = "kb", path: str = "/v1/llmgw/mcp", rewritten: str = "/mcp") -> Json:
+    return {"match": {"path": path}, "route": {"cluster": cluster, "prefix_rewrite": rewritten}}
+
+
 def _address(port: int) -> Json:
     return {"socket_address": {"address": "127.0.0.1", "port_value": port}}
 
@@ -165,7 +170,9 @@ def wasm_filter(plugin: Json | str, env: Mapping[str, str], wasm: Path = WASM) -
     return {"name": "llmgw", "typed_config": {"@type": TYPE + "filters.http.wasm.v3.Wasm", "config": config}}
 
 
-def _listener(filters: list[Json], tls: Json | None, buffer_limit: int | None, access_log: Path) -> Json:
+def _listener(
+    filters: list[Json], routes: Sequence[Json], tls: Json | None, buffer_limit: int | None, access_log: Path
+) -> Json:
     router = {"name": "router", "typed_config": {"@type": TYPE + "filters.http.router.v3.Router"}}
     route = {"match": {"prefix": "/"}, "route": {"cluster": "model", "timeout": "120s"}}
     fields = {name: f"%FILTER_STATE(wasm.llmgw.{name}:PLAIN)%" for name in LOG_FIELDS}
@@ -177,7 +184,7 @@ def _listener(filters: list[Json], tls: Json | None, buffer_limit: int | None, a
     manager: Json = {
         "@type": TYPE + "filters.network.http_connection_manager.v3.HttpConnectionManager",
         "stat_prefix": "ingress",
-        "route_config": {"virtual_hosts": [{"name": "all", "domains": ["*"], "routes": [route]}]},
+        "route_config": {"virtual_hosts": [{"name": "all", "domains": ["*"], "routes": [*routes, route]}]},
         "http_filters": [*filters, router],
         "access_log": [{"name": "file", "typed_config": logger}],
     }

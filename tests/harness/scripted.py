@@ -47,6 +47,8 @@ class Retrieval(Upstream):
             resolves = self.has_default or request.json.get("collections")
             models, collections = (self.models, self.collections) if resolves else ([], [])
             return Reply({"caller": "key:k1", "models": models, "collections": collections})
+        if name.startswith("/mcp"):
+            return Reply({"jsonrpc": "2.0", "id": 1, "result": {}})
         if name == "search":
             return Reply({"collections": self.collections, "passages": self.passages})
         return Reply(self.passages[0]) if name == "passage" else embed(request)

@@ -1,0 +1,45 @@
+//! Requests that Envoy routes to the retrieval service's MCP server. Only their credentials are changed.
+
+use super::caller::{Caller, is_credential};
+use super::headers::Headers;
+use crate::config::{Config, Services};
+use crate::header::request::PROJECT;
+use crate::host::Host;
+use llmgw_protocol::IDENTITY_HEADER;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+/// The retrieval service, if this is an MCP request on its way there. The path alone is not enough: without
+/// a route of its own the request would take a key, or the gateway secret, to the model server.
+pub fn destination<'a>(headers: &Headers, config: &'a Config, host: &dyn Host) -> Option<&'a Services> {
+    let (services, (path, _)) = (config.services.as_deref()?, headers.target());
+    if !config.mcp_paths.iter().any(|ending| path.ends_with(ending.as_bytes())) {
+        return None;
+    }
+    let routed_to = host.property(&["xds", "cluster_name"])?;
+    let mut names = [&services.retrieval.cluster].into_iter().chain(&services.route_cluster);
+    names.any(|name| name.as_bytes() == routed_to).then_some(services)
+}
+
+/// Leaves the service what a callout would tell it about the caller, and no other credential.
+pub fn introduce(headers: &Headers, caller: Option<&Caller>, services: &Services, host: &mut dyn Host) {
+    for (name, _) in &headers.0 {
+        let is_ours = name.starts_with(b"x-llmgw-") && !name.eq_ignore_ascii_case(PROJECT.as_bytes());
+        if (is_ours || is_credential(name))
+            && let Ok(name) = str::from_utf8(name)
+        {
+            host.set_request_header(name, None);
+        }
+    }
+    let token = match (caller, &services.gateway_secret) {
+        (Some(Caller::Key(key)), _) => key,
+        (Some(Caller::Identity(identity)), Some(secret)) => {
+            let Ok(json) = serde_json::to_string(identity) else { return };
+            let escaped = utf8_percent_encode(&json, NON_ALPHANUMERIC).to_string();
+            host.set_request_header(IDENTITY_HEADER, Some(&escaped));
+            secret
+        }
+        // The service refuses it, in the words that an MCP client expects.
+        _ => return,
+    };
+    host.set_request_header("authorization", Some(&["Bearer ", token].concat()));
+}
