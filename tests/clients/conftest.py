@@ -35,8 +35,10 @@ def rigs(tmp_path_factory):
     ):
 
         def relay(request):
-            headers = {"authorization": request.headers["authorization"]}
-            reply = client.post(system.kb_url + request.path, content=request.body, headers=headers)
+            passed = ("authorization", "accept", "content-type", "mcp-")
+            headers = {name: value for name, value in request.headers.items() if name.startswith(passed)}
+            url = system.kb_url + request.path
+            reply = client.request(request.method, url, content=request.body, headers=headers)
             return Reply(reply.content, reply.status_code)
 
         kb_port = system.start_kb()
