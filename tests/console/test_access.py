@@ -34,6 +34,22 @@ def test_the_readers_of_a_collection_are_listed(console, key):
     expect(console.panel("Keys")).to_contain_text("No key reads it yet")
 
 
+def test_a_default_shows_its_settings_and_keeps_them_when_it_is_changed(console, kb):
+    collection = kb.collection()
+    organisation = collection.split("/")[0]
+    kb("default", "set", organisation, collection, "--context", 8000, "--when", "related")
+    console.open(at=f"access?place={organisation}")
+    expect(console.panel("Default")).to_contain_text("For related messagesContext of 8,000 characters")
+    console.button("Change").click()
+    console.field("Context size").fill("4000")
+    console.button("Save").click()
+    expect(console.panel("Default")).to_contain_text("For related messagesContext of 4,000 characters")
+    console.button("Change").click()
+    console.field("Leave unrelated messages untouched").uncheck()
+    console.button("Save").click()
+    expect(console.panel("Default")).to_contain_text("For every messageContext of 4,000 characters")
+
+
 def test_a_place_is_added_and_its_default_set_and_given_up_for_the_one_above(console, kb):
     organisation = kb.organisation()
     team = f"{organisation}/team"

@@ -46,7 +46,7 @@ def test_the_answer_streams_and_a_citation_opens_its_passage(console, key, model
     assert "Every Acme employee gets 27 days" in chats(model)[0].body.decode()
     console.button("Source 3").click()
     console.link("Open the document").click()
-    expect(console.page.locator(".hit:focus")).to_contain_text(found["hits"][2]["text"].splitlines()[-1])
+    expect(console.page.locator(".hit:focus")).to_contain_text(f"#{found['sources'][2]['ord']}")
     expect(console.dialog).to_have_count(0)
 
 
@@ -70,7 +70,7 @@ def test_a_citation_opens_what_the_model_got_when_the_documents_have_changed(con
     console.answered()
     kb.put(collection, "leave", "Paid holiday lasts 30 days.").raise_for_status()
     console.button("Ask again").click()
-    expect(console.panel("Answer")).to_contain_text("gave other passages than those listed")
+    expect(console.panel("Answer")).to_contain_text("gave other sources than those listed")
     console.button("Source 1").click()
     expect(console.dialog).to_contain_text("30 days")
 
@@ -111,8 +111,8 @@ def test_the_admin_key_stays_away_from_the_gateway_and_no_key_is_left(console, k
 def test_a_personal_key_is_answered_in_its_project(console, kb, model):
     console.open(kb.key("--user", "ada"))
     expect(console.field("Ask as").locator("option")).to_have_text(["acme/support/helpdesk"])
-    console.ask()
-    expect(console.answered().locator(".source")).to_have_count(5)
+    found = console.ask()
+    expect(console.answered().locator(".source")).to_have_count(len(found["sources"]))
     expect(console.panel("Code")).to_contain_text("X-Llmgw-Project: acme/support/helpdesk")
     console.link("holidays.md").first.click()
     expect(console.page.locator(".hit:focus")).to_contain_text("27 days")
@@ -125,7 +125,7 @@ def test_the_code_that_is_copied_sends_the_same_request(console, kb, model):
     key = kb.key(organisation)
     console.open(key)
     console.button("Options").click()
-    console.field("Passages").fill("3")
+    console.field("Most sources").fill("3")
     console.field("Metadata filter").fill('{"city": "Zürich\'s"}')
     console.ask('What\'s "leave" in $HOME, `here` or \\ 年假 🎉?')
     console.answered()

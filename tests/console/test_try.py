@@ -4,8 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
-from driving import QUESTION
+from driving import QUESTION, chats
 from harness import Reply
+from harness.kb import route
 
 HITS = "ol.hits > li"
 
@@ -43,6 +44,63 @@ def test_passages_come_in_order_with_scores_marks_and_timings(console, kb, key):
     console.page.go_back()
     expect(console.field("Question")).to_have_value(QUESTION)
     expect(hits).to_have_count(5)
+
+
+def test_the_context_is_shown_as_the_model_gets_it(console, kb, model):
+    collection = kb.collection(notes="Holiday plans go in the <b>calendar</b> 🎉.")
+    section = {"headings": ["Leave"], "page": 3, "text": "Paid holiday lasts 27 days."}
+    leave = {"sections": [section], "metadata": {"title": "Annual leave", "date": "2026-03-01"}}
+    kb.http("PUT", route(collection, "/document?name=leave.pdf"), leave).raise_for_status()
+    console.open(kb.key(collection.split("/")[0]))
+    sources = console.ask()["sources"]
+    console.answered()
+    context, prompt = console.panel("Context"), chats(model)[0].json["messages"][0]["content"]
+    expect(context).to_contain_text(f"{sum(len(it['text']) for it in sources)} characters.")
+    expect(context.get_by_role("listitem")).to_have_count(len(sources))
+    expect(context.get_by_role("listitem").first).to_contain_text("Annual leave, 2026-03-01")
+    for item in context.get_by_role("listitem").all():
+        number, heading, text = (item.locator(it).text_content() for it in (".rank", "a", ".text"))
+        assert f"[{number}] {heading}\n{text}" in prompt
+
+
+def test_the_context_size_the_pages_and_an_unrelated_message_are_shown(console, key):
+    def explain_with(change):
+        def edited(route):
+            found = route.fetch().json()
+            route.fulfill(json={**found, **change(found)})
+
+        console.page.route("**/v1/explain", edited)
+        console.ask()
+
+    console.open(key)
+    spanning = {"text": "x" * 1200, "page": 4, "last_page": 6}
+    explain_with(lambda found: {"context": 8000, "sources": [{**found["sources"][0], **spanning}]})
+    expect(console.panel("Context")).to_contain_text("1 source, 1,200 of 8,000 characters")
+    expect(console.panel("Context")).to_contain_text("pages 4 to 6")
+
+    explain_with(lambda _: {"unrelated": True, "sources": [], "hits": []})
+    expect(console.page.locator(".found").get_by_role("heading")).to_have_text(
+        ["This message would go on untouched"]
+    )
+
+
+def test_only_a_number_that_is_typed_in_overrules_the_context_size(console, key, model):
+    console.open(key)
+    with console.page.expect_request("**/v1/explain") as request:
+        console.ask()
+    assert "k" not in request.value.post_data_json["query"]
+    expect(console.panel("Code")).not_to_contain_text("Knowledge-K")
+    console.answered()
+
+    console.button("Options").click()
+    console.field("Most sources").fill("5")
+    console.field("Last answer").fill("It is in the handbook.")
+    with console.page.expect_request("**/v1/explain") as request:
+        console.ask()
+    assert request.value.post_data_json["query"]["answer"] == "It is in the handbook."
+    expect(console.panel("Code")).to_contain_text("X-Llmgw-Knowledge-K: 5")
+    console.answered()
+    assert chats(model)[-1].json["messages"][-2] == {"role": "assistant", "content": "It is in the handbook."}
 
 
 def test_the_page_and_what_the_threshold_cut_are_shown(console, key):
@@ -84,7 +142,7 @@ def test_the_administrator_asks_as_any_place_or_key(console, key):
 def test_the_options_reach_the_search_and_a_bad_filter_says_why(console, key):
     console.open(key)
     console.button("Options").click()
-    console.field("Passages").fill("2")
+    console.field("Most sources").fill("2")
     console.field("Earlier messages").fill("The VPN shows ERR-4012")
     console.ask("What should I do?")
     expect(console.page.locator(HITS)).to_have_count(2)

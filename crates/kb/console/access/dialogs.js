@@ -5,7 +5,7 @@ import { go, link } from "../links.js";
 import { session } from "../session.js";
 import { ask, openDialog } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
-import { checkbox, copyButton, field, notice, select } from "../ui/widgets.js";
+import { checkbox, contextInput, copyButton, field, notice, select } from "../ui/widgets.js";
 import { holderOf, keyName } from "../ui/words.js";
 
 export function addPlace(parent) {
@@ -22,17 +22,22 @@ export function setDefault(path, reach, asSet) {
   // A default may list collections of the scopes below, which are not read from here. They must not be lost.
   const chosen = asSet ?? reach.default?.collections ?? [];
   const boxes = [...new Set([...chosen, ...reach.collections])].map((value) => h("input", { type: "checkbox", value, checked: chosen.includes(value) }));
+  const context = contextInput(reach.default?.context, "As the collections set");
+  const ifRelated = h("input", { type: "checkbox", checked: reach.default?.when === "related" });
   const own = h(
     "fieldset.stack",
     { disabled: inherits.checked },
     h("legend.label", "Collections"),
     boxes.map((box) => checkbox(box.value, box)),
     h("p.hint", "With none ticked there is no retrieval by default, whatever is set above."),
+    field("Context size", context, "In characters, in place of what the collections set."),
+    checkbox("Leave unrelated messages untouched", ifRelated),
   );
   inherits.addEventListener("change", () => (own.disabled = inherits.checked));
   const submit = async () => {
     const collections = boxes.filter((box) => box.checked).map((box) => box.value);
-    if (!inherits.checked) await call("POST", "defaults", { body: { target: path, collections } });
+    const body = { target: path, collections, context: Number(context.value) || null, when: ifRelated.checked ? "related" : "always" };
+    if (!inherits.checked) await call("POST", "defaults", { body });
     else if (asSet) await call("DELETE", `defaults/${encodeURIComponent(path)}`);
   };
   ask(`Default of ${path}`, [checkbox("Inherit from the scopes above", inherits), own], { label: "Save", submit, done: () => go() });

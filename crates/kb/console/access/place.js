@@ -6,7 +6,7 @@ import { session } from "../session.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { badge, button, gradually, linkButton, panel, table } from "../ui/widgets.js";
-import { depthOf, levelOf, nameOf, number, originOf } from "../ui/words.js";
+import { count, depthOf, levelOf, nameOf, number, originOf } from "../ui/words.js";
 import { addPlace, newKey, setDefault } from "./dialogs.js";
 import { keyTable } from "./keys.js";
 import { peoplePanel } from "./readers.js";
@@ -19,9 +19,16 @@ function defaultPanel(path, reach, asSet) {
   const content = inForce
     ? h("p.badges", inForce.collections.map((it) => badge(it, "accent")), !inForce.collections.length && badge("No retrieval"), h("span.muted", originOf(inForce.origin, path)))
     : h("p.muted", "None is set here or above, so such a request goes to the model as it is.");
+  const settings =
+    inForce?.collections.length > 0 &&
+    h(
+      "p.badges",
+      badge(inForce.when === "related" ? "For related messages" : "For every message"),
+      inForce.context && badge(`Context of ${count(inForce.context, "character")}`),
+    );
   const change = session.isAdmin && button(inForce ? "Change" : "Set a default", () => setDefault(path, reach, inForce?.origin === path ? asSet?.collections : undefined));
   const leftOut = unreadable.length > 0 && h("p.muted.small", `Left out, as they cannot be read from here: ${unreadable.join(", ")}.`);
-  return panel("Default", { about: "Searched when a request names no collection.", actions: change }, h("div.stack.padded", content, leftOut));
+  return panel("Default", { about: "Searched when a request names no collection.", actions: change }, h("div.stack.padded", content, settings, leftOut));
 }
 
 function readsPanel(reach, collections) {

@@ -5,7 +5,7 @@ import { go, link } from "../links.js";
 import { session } from "../session.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { field } from "../ui/widgets.js";
+import { contextInput, field } from "../ui/widgets.js";
 import { count } from "../ui/words.js";
 
 const SUGGESTED_MODEL = "Xenova/all-MiniLM-L6-v2";
@@ -45,13 +45,16 @@ export async function newCollection(collections) {
 export function changeCollection(collection) {
   const threshold = h("input", { type: "number", min: 0, max: 1, step: "any", value: collection.threshold, placeholder: "None" });
   const reranker = h("input", { value: collection.reranker, placeholder: "None", spellcheck: "false" });
+  const context = contextInput(collection.context, "None");
   const submit = () => {
-    const body = { threshold: threshold.value === "" ? null : Number(threshold.value), reranker: reranker.value.trim() || null };
+    const numberIn = ({ value }) => (value === "" ? null : Number(value));
+    const body = { threshold: numberIn(threshold), reranker: reranker.value.trim() || null, context: numberIn(context) };
     return call("PATCH", collectionRoute(collection.id), { body });
   };
   const content = [
     field("Threshold", threshold, "Passages of lower relevance, from 0 to 1, are left out. Start at 0.3."),
     field("Reranker", reranker, "A model on the service's rerank server, which reorders the best 20."),
+    field("Context size", context, "The model gets as many sources as serve the question within this many characters. Start at 8000."),
   ];
   ask(`Settings of ${collection.name}`, content, { label: "Save", submit, done: () => go() });
 }

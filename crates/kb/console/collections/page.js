@@ -13,7 +13,7 @@ import { readableCollections } from "./readable.js";
 import { uploadArea } from "./uploads.js";
 
 async function collectionPage(collection) {
-  const { id, path, owner, model, threshold, reranker, moving } = collection;
+  const { id, path, owner, model, threshold, reranker, context, moving } = collection;
   const writes = session.writes(owner);
   const documents = await documentsPanel(collection, writes);
   const from = session.governed.find((place) => `${place.path}/`.startsWith(`${owner}/`));
@@ -29,6 +29,7 @@ async function collectionPage(collection) {
     badge(model),
     badge(threshold == null ? "No threshold" : `Threshold ${threshold}`),
     reranker && badge(`Reranked by ${reranker}`),
+    context && badge(`Context of ${count(context, "character")}`),
   );
   const progress = moving && `Moving from ${moving.from}, which answers until then: ${moving.documents_done} of ${count(collection.documents, "document")} done.`;
   return [

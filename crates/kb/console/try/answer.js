@@ -16,6 +16,7 @@ const RETRIEVAL = new Map([
   [null, "The gateway ran no search. A new default can take 30 s to reach it."],
   ["no-room", "No passage fitted the model's window, so it answered without them."],
   ["no-question", "The gateway took this text for a client's own, not for a question, and ran no search."],
+  ["unrelated", "The gateway found the message unrelated to the documents, and passed it on untouched."],
   ["skipped", "The gateway's search of the default failed, so the model answered without passages."],
 ]);
 
@@ -28,7 +29,7 @@ function openSource(source, number, hits) {
   const original = source.url && h("a.button.plain", { href: source.url, target: "_blank", rel: "noreferrer" }, "Open the original");
   openDialog(
     `[${number}] ${source.document}`,
-    h("p.muted.small", `Passage ${whereIn(source)}, as the model was given it`),
+    h("p.muted.small", `Source ${whereIn(source)}, as the model was given it`),
     passageText(hits.find((hit) => isSame(hit, source)) ?? source),
     h("div.actions", linkButton("Open the document", passageLink(source)), original),
   );
@@ -55,19 +56,19 @@ function sourceList(sources, hits) {
 }
 
 /** The gateway searches for itself, so what the model saw may not be what is listed. */
-function difference(retrieval, sources, { hits, collections }) {
-  if (retrieval === null && !collections.length) return null;
+function difference(retrieval, sources, { sources: listed, collections, unrelated }) {
+  if (unrelated ? retrieval === "unrelated" : retrieval === null && !collections.length) return null;
   if (RETRIEVAL.has(retrieval)) return RETRIEVAL.get(retrieval);
-  if (!sources.every((source, at) => hits[at] && isSame(source, hits[at]))) {
-    return "The gateway's own search gave other passages than those listed. The citations open what the model was given.";
+  if (!sources.every((source, at) => listed[at] && isSame(source, listed[at]))) {
+    return "The gateway gave other sources than those listed, or shorter ones. The citations open what the model was given.";
   }
-  return sources.length < hits.length ? `The gateway reported only ${sources.length} of the ${count(hits.length, "passage")} as given to the model.` : null;
+  return sources.length < listed.length ? `The gateway reported only ${sources.length} of the ${count(listed.length, "source")} as given to the model.` : null;
 }
 
 /** A new key lacks the default that is set on another, so that default's collections are named instead. */
 function asNewKey(asked, found) {
   if (!session.isAdmin || !found.default_origin?.startsWith("key:")) return asked;
-  const paths = found.collections.map((collection) => collection.path);
+  const paths = found.unrelated ? [] : found.collections.map((collection) => collection.path);
   return { ...asked, query: { ...asked.query, collections: paths.length ? paths : ["none"] } };
 }
 

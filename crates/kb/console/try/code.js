@@ -3,7 +3,6 @@
 import { fill, h } from "../ui/dom.js";
 import { copyButton, panel } from "../ui/widgets.js";
 
-const DEFAULT_K = 5;
 const escaped = (path) => path.split("/").map(encodeURIComponent).join("/");
 
 /** A header is one line of ASCII, and the gateway does not percent-decode this one. */
@@ -13,10 +12,11 @@ const asciiJson = (text) =>
 export function chatRequest({ standpoint, query }, model) {
   const headers = {};
   if (query.collections.length) headers["X-Llmgw-Knowledge"] = query.collections.map(escaped).join(",");
-  if (query.k !== DEFAULT_K) headers["X-Llmgw-Knowledge-K"] = String(query.k);
+  if (query.k) headers["X-Llmgw-Knowledge-K"] = String(query.k);
   if (query.filter) headers["X-Llmgw-Knowledge-Filter"] = asciiJson(query.filter);
   if (standpoint.key?.user) headers["X-Llmgw-Project"] = escaped(standpoint.place);
   const messages = [...query.earlier, query.question].map((content) => ({ role: "user", content }));
+  if (query.answer) messages.splice(-1, 0, { role: "assistant", content: query.answer });
   return { headers, body: { model, messages, stream: true } };
 }
 

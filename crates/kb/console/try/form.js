@@ -11,7 +11,7 @@ import { nameOf, originOf } from "../ui/words.js";
 const MAX_COLLECTIONS = 32;
 
 /** Outlives the page, so that a look at a document does not cost the question. */
-const draft = { question: "", standpoint: null, collections: null, k: "5", filter: "", earlier: "", model: "" };
+const draft = { question: "", standpoint: null, collections: null, k: "", filter: "", earlier: "", answer: "", model: "" };
 
 function bound(name, control) {
   control.value = draft[name];
@@ -46,16 +46,17 @@ function collectionChoice(reach, { place }) {
 }
 
 function options(models) {
-  const k = h("input", { type: "number", min: 1, max: 20, required: true });
+  const k = h("input", { type: "number", min: 1, max: 20, placeholder: "Auto" });
   const filter = h("input.code", { placeholder: '{"country": "de"}', spellcheck: "false" });
   const model = h("input", { list: models.id, placeholder: "The gateway's first model", spellcheck: "false" });
   const element = h(
     "div.options",
-    { id: "options", hidden: !draft.filter && !draft.earlier },
-    field("Passages", bound("k", k)),
+    { id: "options", hidden: !draft.filter && !draft.earlier && !draft.answer },
+    field("Most sources", bound("k", k)),
     field("Metadata filter", bound("filter", filter)),
     session.me.gateway_url && [field("Chat model", bound("model", model)), models],
     field("Earlier messages", bound("earlier", h("textarea", { rows: 2, dir: "auto" })), "For a follow-up: what the user said before, one message a line."),
+    field("Last answer", bound("answer", h("textarea", { rows: 2, dir: "auto" })), "And what the assistant last said."),
   );
   const toggle = h("button.button.quiet", { type: "button", "aria-controls": element.id }, "Options");
   const show = (isShown) => {
@@ -113,9 +114,11 @@ export async function questionForm(standpoints, wanted, models, onAsk) {
     const query = {
       question: draft.question,
       collections: draft.collections ?? [],
-      k: Number(draft.k),
+      // Any number overrules a context size.
+      k: draft.k ? Number(draft.k) : undefined,
       filter: draft.filter.trim() || undefined,
       earlier: draft.earlier.split("\n").filter((line) => line.trim()),
+      answer: draft.answer.trim() || undefined,
     };
     onAsk({ standpoint: current(), query, model: draft.model.trim() });
   };

@@ -8,12 +8,13 @@ import { empty, failure, linkButton, panel } from "../ui/widgets.js";
 import { count } from "../ui/words.js";
 import { answerPanel } from "./answer.js";
 import { codePanel } from "./code.js";
+import { contextPanel } from "./context.js";
 import { questionForm } from "./form.js";
 import { results, timing } from "./results.js";
 import { standpoints } from "./standpoints.js";
 
 const introduction = () =>
-  empty("search", "See why an answer was given", "Ask a question to see the passages that the model would get, how each scored, and what was left out.");
+  empty("search", "See why an answer was given", "Ask a question to see the context that the model would get, how each passage scored, and what was left out.");
 
 // These outlive the page, so that the results are still there after a look at a document.
 const output = h("div.output", introduction());
@@ -42,8 +43,8 @@ async function run(asked) {
   try {
     const found = await call("POST", "explain", { body: { query: asked.query, as: asked.standpoint.as }, signal });
     const { answer, code } = throughGateway(asked, found, signal);
-    fill(output, h("div.outcome", answer, h("div.stack.found", results(found, asked)), h("div.stack.how", timing(found), code)));
-    fill(announcement, `Found ${count(found.hits.length, "passage")}.`);
+    fill(output, h("div.outcome", answer, h("div.stack.found", contextPanel(found, asked), results(found, asked)), h("div.stack.how", timing(found), code)));
+    fill(announcement, found.unrelated ? "The message would go on untouched." : `Found ${count(found.sources.length, "source")}.`);
   } catch (error) {
     if (signal.aborted) return;
     fill(output, failure(error));

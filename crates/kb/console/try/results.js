@@ -81,7 +81,7 @@ export function results(found, asked) {
     found.warnings.map((warning) => notice("warning", sentence(warning))),
     hits.length
       ? panel(count(hits.length, "passage"), { about }, h("ol.hits", hits.map((hit, at) => hitCard(hit, collections, at + 1))))
-      : h("div.card", nothing(found, asked)),
+      : !found.unrelated && h("div.card", nothing(found, asked)),
     leftOut("Cut by the threshold", `${cut} of ${found.candidates} candidates are under ${thresholds}${shown}`, found.under_threshold, !hits.length),
     leftOut("Next in line", `${count(found.runners_up.length, "passage")} after the first ${hits.length}`, found.runners_up),
     leftOut("Copies", `${count(found.copies.length, "passage")} with the same text as a better one`, found.copies),

@@ -24,4 +24,7 @@ export function passageText({ text, headings, marks = [] }) {
   return h("div.passage", h("p.headings", { dir: "auto" }, rest, marked(letters, marks, 0, lead)), body(lead && lead + 1));
 }
 
-export const whereIn = ({ ord, page }) => `#${ord}${page == null ? "" : ` · page ${page}`}`;
+export function whereIn({ ord, page, last_page: last }) {
+  if (page == null) return `#${ord}`;
+  return `#${ord} · ${last ? `pages ${page} to ${last}` : `page ${page}`}`;
+}

@@ -24,6 +24,9 @@ export function field(label, control, hint) {
   return h("div.field", h("label", h("span.label", label), control), note);
 }
 
+/** An input for a context size, in the service's range. Its `value` is empty for none. */
+export const contextInput = (value, placeholder) => h("input", { type: "number", min: 500, max: 100000, value, placeholder });
+
 export const checkbox = (label, input) => h("label.check", input, h("span", label));
 
 export const select = (values, chosen) =>
