@@ -118,6 +118,7 @@ def test_a_bad_line_is_named(remote, docs, folder):
         (lines({"_id": 1, "text": "numbers"}), "missing field `evidence`"),
         (lines({"_id": 1, "evidence": [page]}), "it has no question"),
         (lines(question(page, text=" ")), "its question is empty"),
+        (lines(question(page, messages=[{"role": "User", "content": "a"}])), 'the role "User"'),
         (lines(question()), "it has no evidence"),
         (lines(question("a/list.pdf")), "an object with `document`"),
         (lines(question({"document": "a"})), "exactly one of `page` and `text`"),

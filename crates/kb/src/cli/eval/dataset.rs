@@ -12,6 +12,7 @@ use std::{
 };
 
 const QUESTIONS: &str = "questions.jsonl";
+const ROLES: [&str; 5] = ["user", "assistant", "system", "developer", "tool"];
 
 pub struct Case {
     pub id: String,
@@ -87,6 +88,10 @@ pub fn judged(folder: &Path, follow_ups: bool) -> Result<Vec<(Case, Judgements)>
 /// The questions of a set of whole documents. There is at least one, and each has evidence.
 pub fn evidenced(folder: &Path) -> Result<Vec<(Case, Labels)>> {
     each_line(&folder.join(QUESTIONS), |line| {
+        // A misspelt role would make an earlier message the question.
+        for Message { role, .. } in parse::<Line>(line)?.messages.unwrap_or_default() {
+            ensure!(ROLES.contains(&role.as_str()), "the role {role:?} is none of {}", ROLES.join(", "));
+        }
         let (case, labels): (_, Labels) = (case(line)?, parse(line)?);
         ensure!(!case.question(false).question.trim().is_empty(), "its question is empty");
         ensure!(
