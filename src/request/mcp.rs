@@ -3,7 +3,7 @@
 use super::caller::{Caller, is_credential};
 use super::headers::Headers;
 use crate::config::{Config, Services};
-use crate::header::request::PROJECT;
+use crate::header::request::{FILTER, KNOWLEDGE, PROJECT};
 use crate::host::Host;
 use llmgw_protocol::IDENTITY_HEADER;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -23,7 +23,8 @@ pub fn destination<'a>(headers: &Headers, config: &'a Config, host: &dyn Host) -
 /// Leaves the service what a callout would tell it about the caller, and no other credential.
 pub fn introduce(headers: &Headers, caller: Option<&Caller>, services: &Services, host: &mut dyn Host) {
     for (name, _) in &headers.0 {
-        let is_ours = name.starts_with(b"x-llmgw-") && !name.eq_ignore_ascii_case(PROJECT.as_bytes());
+        let is_kept = [PROJECT, KNOWLEDGE, FILTER].iter().any(|it| name.eq_ignore_ascii_case(it.as_bytes()));
+        let is_ours = name.starts_with(b"x-llmgw-") && !is_kept;
         if (is_ours || is_credential(name))
             && let Ok(name) = str::from_utf8(name)
         {

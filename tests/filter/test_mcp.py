@@ -60,6 +60,7 @@ def test_the_service_gets_the_key_from_wherever_it_was_sent(routed: Gateway, pat
     assert (request.path.partition("?")[0], request.body) == ("/mcp", CALL)
     assert credentials(request) == [
         ("authorization", f"Bearer {routed.key}"),
+        ("x-llmgw-knowledge", "handbook"),
         ("x-llmgw-project", "acme%2Fhr"),
     ]
     assert (request.headers["mcp-method"], request.headers["content-length"]) == (

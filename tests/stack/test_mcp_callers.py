@@ -89,3 +89,14 @@ def test_a_revoked_key_is_challenged_at_once(service, call, tenants):
     service("key", "revoke", key)
     refused = search(call, f"Bearer {key}")
     assert (refused.status_code, refused.headers["www-authenticate"]) == (401, 'Bearer realm="llmgw"')
+
+
+def test_the_headers_that_narrow_a_search_pass_the_gateway(service, call):
+    organisation = service.organisation()
+    service.collection(path=f"{organisation}/other", other="Leave is short.")
+    handbook = service.collection(path=f"{organisation}/handbook", plain="Leave is long.")
+    service.put(handbook, "german", "Leave is 30 days.", land="de").raise_for_status()
+    key, named = f"Bearer {service.key(organisation)}", {"x-llmgw-knowledge": "handbook"}
+    assert {it["title"] for it in results(search(call, key, named))} <= {"plain", "german"}
+    filtered = search(call, key, {"x-llmgw-knowledge-filter": '{"land": "de"}'})
+    assert [it["title"] for it in results(filtered)] == ["german"]
