@@ -212,4 +212,5 @@ def test_no_query_or_key_is_logged(remote, key):
     agent.post("tools/call", name="search", arguments=query)
     agent.post("tools/call", name="unknown", arguments={"query": query})
     assert "/mcp" in remote.log()
+    assert "peer_info" not in remote.log()
     assert [it for it in (query, key) if it in remote.log()] == []

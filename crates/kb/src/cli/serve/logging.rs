@@ -58,6 +58,8 @@ impl Logging {
         let filter = Targets::new()
             .with_default(level.min(LevelFilter::INFO))
             .with_target("llmgw", level)
+            // It writes three lines for each request, with words of the client's own.
+            .with_target("rmcp", LevelFilter::OFF)
             .with_target(LISTENING, LevelFilter::INFO);
         let lines = fmt::layer().with_writer(std::io::stderr).with_target(false);
         let lines = match self.log_format {
