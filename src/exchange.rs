@@ -200,9 +200,13 @@ impl Exchange {
                 self.fail(&job, &failure, host)
             }
             (Ok(Progress::NoCollections), _) => self.pass(),
+            (Ok(Progress::Unrelated), _) => {
+                job.retrieval.record_time(host);
+                self.pass_as(Outcome::Unrelated, host)
+            }
             (Ok(Progress::Resolved), Stage::Resolving(Ok(options))) => self.await_body(job, options, host),
             (Ok(Progress::Found(found)), Stage::Searching(options, layout)) => {
-                self.rewrite(&job, &options, &layout, &found, host)
+                self.rewrite(&job, &options, *layout, found, host)
             }
             (Ok(_), stage) => self.wait_in(State::Retrieving(job, stage)),
         }
@@ -266,12 +270,17 @@ impl Exchange {
         &mut self,
         job: &Job,
         options: &Options,
-        layout: &Layout,
-        found: &SearchResponse,
+        mut layout: Layout,
+        found: SearchResponse,
         host: &mut dyn Host,
     ) -> Step {
-        let rewrite = Rewrite::plan(layout, found, &self.worker.config);
-        let (outcome, given) = (rewrite.outcome, found.passages.get(..rewrite.given).unwrap_or_default());
+        if let Some(len) = layout.needs_second_reading(&found.passages)
+            && let Some(body) = host.request_body(len)
+        {
+            layout.read_closely(&body, job.api);
+        }
+        let rewrite = Rewrite::plan(&layout, found.passages, &found.collections, &self.worker.config);
+        let (outcome, given) = (rewrite.outcome, rewrite.given.as_slice());
         if host.request_body(1).is_none() {
             return self.fail(job, &upload::not_held(), host);
         }

@@ -6,7 +6,8 @@ pub mod request {
         /// one list. `*` is [all that the caller may read](#named-collections-and-defaults). `none` alone, in
         /// any case, turns retrieval off. Without items, the caller's default applies
         KNOWLEDGE = "X-Llmgw-Knowledge";
-        /// How many passages, from 1. [Limits](limits.md#requests) has the default and the most
+        /// The most sources, from 1, in place of [a context size](#how-many-sources).
+        /// [Limits](limits.md#requests) has the default and the most
         K = "X-Llmgw-Knowledge-K";
         /// The text to search for, in place of [the question](#the-question). Percent-encoded UTF-8, in which
         /// a `+` is a plus
@@ -25,12 +26,14 @@ pub mod request {
 
 pub mod response {
     crate::described::described_names! {
-        /// `found`; `nothing`, when the search found nothing; `no-room`, when not even one passage fitted;
+        /// `found`; `nothing`, when the search found nothing; `unrelated`, when a default
+        /// [stayed out of the way](#unrelated-messages); `no-room`, when not even one passage fitted;
         /// `no-question`, when there was [nothing to search for](#the-question); or `skipped`, when a default
         /// failed
         RETRIEVAL = "x-llmgw-retrieval";
         /// `DOCUMENT#ORD` for each passage given, in the order of their numbers, comma-joined. Names are
         /// path-escaped: `hr%2Fleave%20policy.pdf#12`. Empty when none was given, absent when no search ran
+        /// or the message was unrelated
         SOURCES = "x-llmgw-sources";
         /// The id of each source's collection, in the same order
         SOURCE_COLLECTIONS = "x-llmgw-source-collections";

@@ -9,7 +9,7 @@ use crate::host::{Answer, Host};
 use crate::request::intent::Options;
 use crate::telemetry::{Timer, field, printable};
 use crate::worker::Worker;
-use llmgw_protocol::{DEFAULT_K, Query, Resolution, SearchRequest, SearchResponse, Selection};
+use llmgw_protocol::{DEFAULT_K, MAX_K, Query, Resolution, SearchRequest, SearchResponse, Selection};
 use std::rc::Rc;
 
 /// Another retrieval service may have ids of any length, and each cached lookup keeps one.
@@ -37,6 +37,8 @@ pub enum Progress {
     Resolved,
     /// The caller has no default, or may read nothing of it or of `*`.
     NoCollections,
+    /// The default is for related messages alone, and this is none.
+    Unrelated,
     Found(SearchResponse),
 }
 
@@ -92,7 +94,8 @@ impl Retrieval {
     ) -> Result<Progress, Failure> {
         self.search.question.text = texts.question;
         self.search.conversation = texts.conversation.map(|text| Query { text, ..Query::default() });
-        self.search.k = options.k;
+        self.search.answer = texts.answer;
+        (self.search.k, self.search.k_is_default) = (options.k, options.k_is_default);
         self.search.filter.clone_from(&options.filter);
         self.embed(host)
     }
@@ -196,7 +199,12 @@ impl Retrieval {
     }
 
     fn searched(&mut self, mut found: SearchResponse) -> Result<Progress, Failure> {
-        found.passages.truncate(self.search.k as usize);
+        // This says nothing against the lookup, which the next message needs.
+        if found.unrelated && self.is_by_default() {
+            return Ok(Progress::Unrelated);
+        }
+        let fills_context = found.context.is_some() && self.search.k_is_default;
+        found.passages.truncate(if fills_context { MAX_K } else { self.search.k } as usize);
         match (found.collections.is_empty(), self.search.selection.may_be_empty()) {
             (false, _) => Ok(Progress::Found(found)),
             (true, false) => Err(Purpose::Search.nonsense()),

@@ -14,6 +14,8 @@ described_enum! {
         Found,
         /// Searches that found nothing
         Nothing,
+        /// Messages that a default let go on unedited, as its documents have nothing to do with them
+        Unrelated,
         /// Searches whose best passage did not fit
         NoRoom,
         /// Requests whose body had nothing to search for
@@ -30,6 +32,7 @@ impl Outcome {
         match self {
             Self::Found => "found",
             Self::Nothing => "nothing",
+            Self::Unrelated => "unrelated",
             Self::NoRoom => "no-room",
             Self::NoQuestion => "no-question",
             Self::Skipped => "skipped",
@@ -72,7 +75,7 @@ impl Timer {
 
 pub mod field {
     crate::described::described_names! {
-        /// `found`, `nothing`, `no-room`, `no-question`, `skipped` or `refused`
+        /// `found`, `nothing`, `unrelated`, `no-room`, `no-question`, `skipped` or `refused`
         RESULT = "llmgw.result";
         /// The caller as the retrieval service names it. Never a key
         CALLER = "llmgw.caller";

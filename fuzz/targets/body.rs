@@ -20,7 +20,9 @@ use serde_json::Value;
 use splicing::{APIS, PLACEMENTS};
 use std::rc::Rc;
 
-const BODIES: [&str; 5] = [
+const BODIES: [&str; 6] = [
+    r#"{"messages":[{"role":"user","content":"a"},{"role":"assistant","content":["<think>t</think>b",
+        {"type":"output_text","text":"c"}]},{"role":"user","content":"q"}]}"#,
     r#"{"model":"m","max_tokens":9,"tools":[],"messages":[{"role":"system","content":"s\n"},
         {"role":"user","content":[{"type":"text","text":"q\ud83d"},{"image_url":{"url":"d"}}]}],"n":NaN}"#,
     "\u{feff}{\"cache_salt\":\"s\",\"instructions\":null,\"input\":\"q\",\"t\":-Infinity,\"cache_salt\":1e2}",
@@ -69,6 +71,8 @@ fn check_body(worker: &Rc<Worker>, path: &str, body: &[u8]) {
         return assert!(reply.status == 400 && proxy.forwarded.is_empty());
     }
     assert!(value.is_ok() && proxy.is_forwarded && is_json(&proxy.forwarded));
+    let answer = proxy.world.searched.as_ref().and_then(|search| search["answer"].as_str());
+    assert!(answer.is_none_or(|text| (1..=llmgw_protocol::MAX_ANSWER_BYTES).contains(&text.len())));
     proxy.respond();
     if proxy.world.outcomes == [Outcome::NoQuestion] {
         return assert_eq!(proxy.forwarded, body);

@@ -16,7 +16,9 @@ use llmgw_rag::telemetry::{Outcome, Timer};
 use llmgw_rag::worker::Worker;
 use serde_json::{Value, json};
 
-const SEEDS: [&str; 4] = [
+const SEEDS: [&str; 6] = [
+    ":method POST\n:path /v1/llmgw/mcp\nx-api-key llmgw_k\nx-llmgw-project p\n@cluster_name kb",
+    ":method GET\n:path /v1/llmgw/mcp?a\nauthorization Bearer jwt\nx-llmgw-identity x\n@sub ada\n@cluster_name kb",
     ":method POST\n:path /v1/chat%2Fcompletions?a\nauthorization Bearer llmgw_k\nx-llmgw-knowledge a, %C3%A9\n\
      x-llmgw-knowledge a\nx-llmgw-knowledge-k 20\nx-llmgw-project a/b\nx-llmgw-sources body\ncontent-length 9",
     ":method POST\n:path /v1/messages\nx-api-key llmgw_k\napi-key llmgw_k\nx-llmgw-knowledge-filter {}\n\
@@ -110,6 +112,13 @@ fn check_request(input: &[u8], worker: &Rc<Worker>) {
     let caller = Caller::of(&headers, &worker.config, &host);
     let step = Exchange::new(Rc::clone(worker)).on_request_headers(&headers, true, &mut host);
 
+    let is_for_service = host.property(&["cluster_name"]).is_some_and(|name| name == b"kb");
+    if is_for_service && headers.target().0.ends_with(b"/v1/llmgw/mcp") {
+        assert!(step == Step::Proceed && host.calls == 0);
+        return check_mcp(&host.forwarded, caller.as_ref());
+    }
+    let is_secret = |line: &&(String, Vec<u8>)| line.1.ends_with(b"gateway-secret");
+    assert!(host.forwarded.iter().filter(is_secret).all(|line| sent.contains(line)), "the secret leaked");
     let is_as_sent = host.forwarded.iter().all(|line| sent.contains(line));
     assert!(caller.is_some() || is_as_sent, "a stranger got the server's key");
     for (name, value) in &host.forwarded {
@@ -137,6 +146,22 @@ fn check_request(input: &[u8], worker: &Rc<Worker>) {
         assert!(names.iter().enumerate().all(|(at, name)| !name.is_empty() && !names[..at].contains(name)));
         assert!(chat.options.map_or(names.is_empty(), |options| (1..=20).contains(&options.k)));
     }
+}
+
+/// The service is told of the caller, and of nobody else.
+fn check_mcp(forwarded: &Lines, caller: Option<&Caller>) {
+    let lines = |name: &str| -> Vec<_> {
+        let named = forwarded.iter().filter(|(known, _)| known == name);
+        named.map(|(_, value)| String::from_utf8_lossy(value).into_owned()).collect()
+    };
+    let token = caller.map(|caller| match caller {
+        Caller::Key(key) => format!("Bearer {key}"),
+        Caller::Identity(_) => "Bearer gateway-secret".to_owned(),
+    });
+    assert_eq!(lines("authorization"), Vec::from_iter(token));
+    let identities = lines(llmgw_protocol::IDENTITY_HEADER);
+    assert_eq!(identities.len(), usize::from(matches!(caller, Some(Caller::Identity(_)))));
+    assert!(identities.concat().bytes().all(|byte| byte.is_ascii_graphic()), "an identity is unfit to send");
 }
 
 /// Whatever a client escapes, or Envoy encodes, comes back as it was.

@@ -1,5 +1,7 @@
 //! The request's body: read once, then edited by splicing so that every other byte stays as sent.
 
+mod answer;
+mod context;
 pub mod escaped;
 mod inert;
 pub mod json;

@@ -182,6 +182,11 @@ impl<'a> Content<'a> {
         }
     }
 
+    /// Where it stands in the body.
+    pub fn range(&self) -> Option<Range<usize>> {
+        self.value.map(|value| value.start..value.end())
+    }
+
     /// The string or list that ends its text. For a part that stands alone, that is the part's string.
     pub fn extensible(&self) -> Option<Value<'a>> {
         self.value.filter(|value| value.kind == Kind::Array).or(self.texts().last().copied())

@@ -1,9 +1,10 @@
 //! All that retrieval needs from a body, so that the body itself is not held while callouts run.
 
+use super::answer;
 use super::json::Malformed;
 use super::outline::{Content, Conversation, Outline};
 use super::question;
-use super::room::Room;
+use super::room::{AMPLE_TOKENS, Room};
 use super::salt::SaltSlot;
 use super::splice::Slot;
 use crate::api::Api;
@@ -11,6 +12,7 @@ use crate::config::{Config, Placement};
 use crate::failure::{Cause, Failure};
 use crate::limits::USER_TURNS;
 use crate::worker::Worker;
+use llmgw_protocol::{MAX_QUERY_BYTES, Passage};
 use std::borrow::Cow;
 
 pub enum Reading {
@@ -28,6 +30,8 @@ pub enum Reading {
 pub struct Texts {
     pub question: String,
     pub conversation: Option<String>,
+    /// What the assistant last said before the question.
+    pub answer: Option<String>,
 }
 
 /// Where the findings go, and how much of them.
@@ -39,6 +43,24 @@ pub struct Layout {
     pub(super) room: Option<Room>,
     /// Whether the answer must follow a schema or a grammar.
     pub(crate) is_structured: bool,
+}
+
+impl Layout {
+    /// The body's length, if these sources are so large that a rough count of the prompt could cost them room.
+    pub fn needs_second_reading(&self, sources: &[Passage]) -> Option<usize> {
+        let room = self.room.as_ref().filter(|room| room.is_rough)?;
+        let len: usize = sources.iter().map(|source| source.text.len()).sum();
+        // Twice, to allow for their headings and the instruction.
+        (2 * len > room.spare()).then_some(self.body_len)
+    }
+
+    pub fn read_closely(&mut self, body: &[u8], api: &Api) {
+        if let (Some(room), Ok(outline)) = (&mut self.room, Outline::scan(body, api))
+            && let Some(conversation) = &outline.conversation
+        {
+            *room = Room::new(body, &outline, &conversation.media, room.window, usize::MAX);
+        }
+    }
 }
 
 /// `query` is the text to search for, if the client has given it outright.
@@ -62,15 +84,14 @@ pub fn read(body: &[u8], api: &Api, query: Option<&str>, worker: &Worker) -> Res
     let (turn, texts) = match (asked.next(), query) {
         (last, Some(query)) => {
             let turn = last.map(|(turn, _)| turn).or_else(|| conversation.user_turns(body).next());
-            (turn, Texts { question: question::bounded(query), conversation: None })
+            (turn, Texts { question: question::bounded(query), conversation: None, answer: None })
         }
         (Some((turn, question)), None) => {
             let earlier =
                 asked.take(if config.follow_ups { USER_TURNS - 1 } else { 0 }).map(|(_, text)| text);
-            (
-                Some(turn),
-                Texts { conversation: question::conversation(earlier.collect(), &question), question },
-            )
+            let answer = config.follow_ups.then(|| answer::before(&turn, conversation, body)).flatten();
+            let conversation = question::conversation(earlier.collect(), &question);
+            (Some(turn), Texts { question, conversation, answer })
         }
         (None, None) if outline.has_stored_history => {
             return Ok(Reading::StoredStep { salt, body_len: body.len() });
@@ -85,7 +106,7 @@ pub fn read(body: &[u8], api: &Api, query: Option<&str>, worker: &Worker) -> Res
         invalid(format!("`{}` is neither text nor a list of texts.", api.system_key.unwrap_or_default()))
     })?;
     let window = outline.model.and_then(|model| worker.window(str::from_utf8(&model.name()).ok()?));
-    let room = window.map(|window| Room::new(body, &outline, &conversation.media, window));
+    let room = window.map(|window| Room::new(body, &outline, &conversation.media, window, AMPLE_TOKENS));
     let layout = Layout { body_len: body.len(), context, salt, room, is_structured: outline.is_structured };
     Ok(Reading::Question(texts, Box::new(layout)))
 }
@@ -97,7 +118,7 @@ fn questions<'a, 'b>(
     config: &'a Config,
 ) -> impl Iterator<Item = (Cow<'a, Content<'b>>, String)> {
     conversation.user_turns(body).filter_map(|turn| {
-        let text = question::text_of(&config.wrappers.own_words(turn.texts()));
+        let text = question::text_of(&config.wrappers.own_words(turn.texts()), MAX_QUERY_BYTES);
         (!text.is_empty()).then_some((turn, text))
     })
 }

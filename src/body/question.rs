@@ -8,28 +8,30 @@ use std::borrow::Cow;
 /// Room for the special tokens that an embedding model puts around its input.
 const SPECIAL_TOKENS: usize = 4;
 
-/// Escaped texts, decoded, joined by newlines, trimmed, and cut to what the search takes.
-pub fn text_of(parts: &[&[u8]]) -> String {
-    if let [only] = parts {
-        return bounded(&ends_of(only));
-    }
-    let mut parts = parts.iter();
-    let mut texts = enough_of(&mut parts);
-    texts.extend(enough_of(&mut parts.rev()).into_iter().rev());
-    bounded(&texts.join("\n"))
+/// Escaped texts, decoded, joined by newlines, trimmed, and cut to `max_bytes`.
+pub fn text_of(parts: &[&[u8]], max_bytes: usize) -> String {
+    let whole = if let [only] = parts {
+        ends_of(only, max_bytes)
+    } else {
+        let mut parts = parts.iter();
+        let mut texts = enough_of(&mut parts, max_bytes);
+        texts.extend(enough_of(&mut parts.rev(), max_bytes).into_iter().rev());
+        texts.join("\n").into()
+    };
+    cut(whole.trim(), max_bytes).into_owned()
 }
 
 pub fn bounded(text: &str) -> String {
     cut(text.trim(), MAX_QUERY_BYTES).into_owned()
 }
 
-/// Decodes parts until they alone would fill a query.
-fn enough_of<'a>(parts: &mut dyn Iterator<Item = &&'a [u8]>) -> Vec<Cow<'a, str>> {
+/// Decodes parts until they alone would fill `max_bytes`.
+fn enough_of<'a>(parts: &mut dyn Iterator<Item = &&'a [u8]>, max_bytes: usize) -> Vec<Cow<'a, str>> {
     let (mut texts, mut len) = (Vec::new(), 0);
-    while len <= MAX_QUERY_BYTES
+    while len <= max_bytes
         && let Some(part) = parts.next()
     {
-        let text = ends_of(part);
+        let text = ends_of(part, max_bytes);
         len += text.trim().len();
         texts.push(text);
     }
@@ -88,13 +90,13 @@ fn cut(text: &str, max_bytes: usize) -> Cow<'_, str> {
 }
 
 /// Decodes a string, leaving out a middle that would be cut anyway: it may be megabytes.
-fn ends_of(raw: &[u8]) -> Cow<'_, str> {
-    // An escape takes at most six bytes for one, so this holds half a query and some to spare.
-    const END: usize = 4 * MAX_QUERY_BYTES;
-    if raw.len() > 2 * END {
-        let head = unescape(raw.get(..END).unwrap_or_default());
-        let tail = unescape(raw.get(outside_escapes(raw, raw.len() - END)..).unwrap_or_default());
-        if head.trim_start().len().min(tail.trim_end().len()) > MAX_QUERY_BYTES / 2 + 16 {
+fn ends_of(raw: &[u8], max_bytes: usize) -> Cow<'_, str> {
+    // An escape takes at most six bytes for one, so this holds half of `max_bytes` and some to spare.
+    let end = 4 * max_bytes;
+    if raw.len() > 2 * end {
+        let head = unescape(raw.get(..end).unwrap_or_default());
+        let tail = unescape(raw.get(outside_escapes(raw, raw.len() - end)..).unwrap_or_default());
+        if head.trim_start().len().min(tail.trim_end().len()) > max_bytes / 2 + 16 {
             return [head, tail].concat().into();
         }
     }
@@ -105,6 +107,7 @@ fn ends_of(raw: &[u8]) -> Cow<'_, str> {
 mod tests {
     use super::*;
     use crate::body::json::Reader;
+    use llmgw_protocol::MAX_ANSWER_BYTES;
 
     #[test]
     fn leaving_out_the_middle_changes_nothing() {
@@ -116,7 +119,9 @@ mod tests {
             let json = format!("\"{}{inside}\"", " ".repeat(rng.usize(..2) * 40_000));
             let whole: String = serde_json::from_str(&json).unwrap();
             let value = Reader::new(json.as_bytes()).value().unwrap();
-            assert_eq!(text_of(&[value.inside()]), cut(whole.trim(), MAX_QUERY_BYTES), "seed {seed}");
+            for max in [MAX_QUERY_BYTES, MAX_ANSWER_BYTES] {
+                assert_eq!(text_of(&[value.inside()], max), cut(whole.trim(), max), "seed {seed}");
+            }
         }
     }
 
@@ -129,7 +134,9 @@ mod tests {
             let quoted: Vec<_> = texts.iter().map(|text| format!("\"{text}\"")).collect();
             let parts: Vec<_> =
                 quoted.iter().map(|json| Reader::new(json.as_bytes()).value().unwrap().inside()).collect();
-            assert_eq!(text_of(&parts), cut(texts.join("\n").trim(), MAX_QUERY_BYTES), "seed {seed}");
+            for max in [MAX_QUERY_BYTES, MAX_ANSWER_BYTES] {
+                assert_eq!(text_of(&parts, max), cut(texts.join("\n").trim(), max), "seed {seed}");
+            }
         }
     }
 

@@ -15,8 +15,8 @@ use std::ops::Range;
 const TEMPLATE_TOKENS: usize = 48;
 /// For the instructions that templates put around tools.
 const TOOL_TEMPLATE_TOKENS: usize = 160;
-/// With this much left at a token a byte, a closer estimate is not worth its time.
-const AMPLE_TOKENS: usize = 32_768;
+/// With this much left at a token a byte, a closer estimate is seldom worth its time.
+pub const AMPLE_TOKENS: usize = 32_768;
 /// No text is estimated at fewer tokens than this fraction of its bytes, escapes included.
 const MOST_BYTES_A_TOKEN: usize = 48;
 /// A string is decoded this much at a time, since it may be most of the body.
@@ -52,14 +52,18 @@ pub struct Room {
     reserved: usize,
     limits: [Option<Limit>; 2],
     thinking: Option<Limit>,
+    pub window: Window,
+    /// Whether the prompt was counted at a token a byte, so that a closer estimate may find more room.
+    pub is_rough: bool,
 }
 
 impl Room {
-    pub fn new(body: &[u8], outline: &Outline, media: &[Range<usize>], window: Window) -> Self {
+    /// The prompt is counted roughly if that leaves `ample` tokens.
+    pub fn new(body: &[u8], outline: &Outline, media: &[Range<usize>], window: Window, ample: usize) -> Self {
         let limits = outline.answer_limits.map(Limit::of);
         let asked = limits.iter().flatten().next().map_or(0, |limit| limit.tokens);
         let thinking = Limit::of(outline.thinking.and_then(|thinking| thinking.get("budget_tokens")));
-        let mut free = left_by_prompt(body, outline, media, window, asked);
+        let (mut free, is_rough) = left_by_prompt(body, outline, media, window, asked, ample);
         // Of a prompt that we cannot see whole, we know only that it fitted beside the answer's limit.
         let has_unseen = outline.has_stored_history || (!media.is_empty() && window.media_tokens == 0);
         if has_unseen && asked > window.tokens as usize / 2 {
@@ -68,7 +72,7 @@ impl Room {
         let least = MIN_ANSWER_TOKENS.min(window.tokens as usize / 4).max(1)
             + thinking.as_ref().map_or(0, |_| MIN_THINKING_TOKENS);
         let least = least.max(outline.least_answer.and_then(|least| least.count()).unwrap_or(0));
-        Self { free, asked, reserved: asked.min(least.max(free / 2)), limits, thinking }
+        Self { free, asked, reserved: asked.min(least.max(free / 2)), limits, thinking, window, is_rough }
     }
 
     /// What passages can take without a change to the answer's limit.
@@ -107,24 +111,27 @@ impl Room {
     }
 }
 
+/// The tokens, and whether they were counted roughly.
 fn left_by_prompt(
     body: &[u8],
     outline: &Outline,
     media: &[Range<usize>],
     window: Window,
     asked: usize,
-) -> usize {
+    ample: usize,
+) -> (usize, bool) {
     let template = TEMPLATE_TOKENS + if outline.has_tools { TOOL_TEMPLATE_TOKENS } else { 0 };
     let free = (window.tokens as usize)
         .saturating_sub(template)
         .saturating_sub(media.len().saturating_mul(window.media_tokens as usize));
     let text_bytes = body.len().saturating_sub(media.iter().map(Range::len).sum());
-    if free.saturating_sub(asked).saturating_sub(text_bytes) >= AMPLE_TOKENS {
-        return free - text_bytes;
+    if free.saturating_sub(asked).saturating_sub(text_bytes) >= ample {
+        return (free - text_bytes, true);
     }
     let starts = [outline.first_member].into_iter().chain(media.iter().map(|part| part.end));
     let ends = media.iter().map(|part| part.start).chain([body.len()]);
-    starts.zip(ends).try_fold(free, |free, (start, end)| spend(free, body.get(start..end)?)).unwrap_or(0)
+    let left = starts.zip(ends).try_fold(free, |free, (start, end)| spend(free, body.get(start..end)?));
+    (left.unwrap_or(0), false)
 }
 
 /// What is left of `free` after a stretch of JSON. Keys and punctuation count too: templates print tools

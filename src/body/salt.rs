@@ -6,6 +6,7 @@ use super::splice::Splice;
 use crate::config::Salt;
 use hmac::{Hmac, Mac};
 use sha2::{Digest, Sha256};
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 /// Where a body's one salt goes, and what the client put there.
@@ -56,8 +57,8 @@ impl SaltSlot {
     }
 
     fn salt(&self, salt: &Salt, collections: &[String]) -> Option<String> {
-        let mut ids = collections.to_vec();
-        ids.sort_unstable();
+        // A heap sorts with far less code in the module than `sort` does.
+        let mut ids = BinaryHeap::from(collections.to_vec()).into_sorted_vec();
         ids.dedup();
         let mut message = format!("llmgw-kb\0{}", ids.join(",")).into_bytes();
         if let Some(digest) = self.client_digest {

@@ -1,6 +1,7 @@
 //! Where the context goes, and edits of byte ranges.
 
 use super::json::{Kind, Value, trailing_backslashes};
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 /// A longer prefix is written back piece by piece, since joining them would copy it.
@@ -110,9 +111,11 @@ pub fn len_after(len: usize, splices: &[Splice]) -> usize {
 pub struct Splices(Vec<Splice>);
 
 impl Splices {
-    pub fn new(mut splices: Vec<Splice>) -> Self {
-        splices.sort_unstable_by_key(|splice| (splice.range.start, splice.range.end));
-        Self(splices)
+    pub fn new(splices: Vec<Splice>) -> Self {
+        // A heap sorts with far less code in the module than `sort` does.
+        let key = |(place, Splice { range, text })| (range.start, range.end, place, text);
+        let sorted = splices.into_iter().enumerate().map(key).collect::<BinaryHeap<_>>().into_sorted_vec();
+        Self(sorted.into_iter().map(|(start, end, _, text)| Splice { range: start..end, text }).collect())
     }
 
     /// How much of the body's start they touch. Never none, so reading it shows that it is still held.

@@ -40,8 +40,8 @@ pub struct Settings {
     pub timeout_ms: Whole<1, 600_000>,
     /// As `timeout_ms`, for a request under a default
     pub default_timeout_ms: Whole<1, 600_000>,
-    /// Also search with [the last few questions](limits.md#the-filter), for questions such as "and in
-    /// Germany?"
+    /// Also search with [the last few questions](limits.md#the-filter) and the assistant's last answer, for
+    /// questions such as "and in Germany?"
     pub follow_ups: bool,
     /// Which message is given the passages. See [Placement](requests.md#placement)
     pub placement: Placement,

@@ -28,6 +28,12 @@ impl Complaint {
         self.path = format!("{step}{}", self.path);
         self
     }
+
+    // Otherwise the module has a copy for every key.
+    #[inline(never)]
+    fn within_member(self, key: &str) -> Self {
+        self.within(format_args!(".{key}"))
+    }
 }
 
 impl Display for Complaint {
@@ -62,6 +68,13 @@ impl de::Error for Complaint {
         Self::about(key, format_args!("is an unknown key; expected {}", alternatives(known)))
     }
 
+    // serde asks for these two at every key, so they are kept from being copied there.
+    #[inline(never)]
+    fn duplicate_field(key: &'static str) -> Self {
+        Self::about(key, "is given twice")
+    }
+
+    #[inline(never)]
     fn missing_field(key: &'static str) -> Self {
         Self::about(key, "is required")
     }
@@ -76,6 +89,7 @@ fn alternatives(names: &[&str]) -> String {
 
 struct Strict<'a>(&'a Value);
 
+#[inline(never)]
 fn must_be(kind: &str) -> Complaint {
     de::Error::invalid_type(Unexpected::Unit, &kind)
 }
@@ -165,6 +179,6 @@ impl<'de> de::MapAccess<'de> for Members<'_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Complaint> {
         let (key, value) = self.current;
-        seed.deserialize(Strict(value)).map_err(|it| it.within(format_args!(".{key}")))
+        seed.deserialize(Strict(value)).map_err(|it| it.within_member(key))
     }
 }

@@ -29,6 +29,8 @@ pub struct Chat {
 
 pub struct Options {
     pub k: u32,
+    /// Whether the client has left the number of sources to us.
+    pub k_is_default: bool,
     pub filter: Option<String>,
     /// The text to search for, in place of the question.
     pub query: Option<String>,
@@ -183,7 +185,8 @@ fn query(headers: &Headers) -> Result<Option<String>, Failure> {
 }
 
 fn options(headers: &Headers, filter: Option<&str>, config: &Config) -> Result<Options, Failure> {
-    let k = match headers.single(K, MAX_NAME_BYTES)? {
+    let asked_k = headers.single(K, MAX_NAME_BYTES)?;
+    let k = match asked_k {
         None => DEFAULT_K,
         Some(k) => k.parse().ok().filter(|k| (1..=MAX_K).contains(k)).ok_or_else(|| {
             Cause::InvalidHeader.because(format!("{K} must be a whole number from 1 to {MAX_K}."))
@@ -209,6 +212,7 @@ fn options(headers: &Headers, filter: Option<&str>, config: &Config) -> Result<O
     let announces_trailers = headers.first("trailer").is_some();
     Ok(Options {
         k,
+        k_is_default: asked_k.is_none(),
         filter: filter.map(str::to_owned),
         query: query(headers)?,
         sources,

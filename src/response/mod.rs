@@ -44,10 +44,12 @@ impl BodySources {
             SourcesIn::Links if is_structured => return None,
             SourcesIn::Links => cited(Style::Links),
         };
+        let held_bytes = match &content {
+            Content::Member(member) => member.capacity(),
+            _ => given.iter().map(sources::held_bytes).sum(),
+        };
         let mut lease = Lease::new(Pool::Retrievals);
-        lease
-            .resize(given.iter().map(sources::held_bytes).sum())
-            .then(|| Box::new(Self { content, _lease: lease }))
+        lease.resize(held_bytes).then(|| Box::new(Self { content, _lease: lease }))
     }
 
     fn framed_as(mut self: Box<Self>, content_type: &[u8]) -> Option<Box<Self>> {

@@ -65,6 +65,11 @@ pub fn link(passage: &Passage) -> Option<String> {
     Some(passage.page.filter(|_| is_pdf).map(|page| format!("{url}#page={page}")).unwrap_or(url))
 }
 
+/// The page on which it ends, if it spans pages.
+pub fn last_page(passage: &Passage) -> Option<u32> {
+    passage.last_page.filter(|&last| passage.page.is_some_and(|first| first < last))
+}
+
 /// About the memory that a passage takes while a response waits for it.
 pub fn held_bytes(passage: &Passage) -> usize {
     let texts = [&passage.text, &passage.document].into_iter().chain(&passage.headings);
@@ -91,6 +96,8 @@ struct Citation<'a> {
     ord: u32,
     headings: &'a [String],
     page: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_page: Option<u32>,
     text: &'a str,
     /// A service that gives no titles has nothing to say of these either.
     #[serde(flatten)]
@@ -121,6 +128,7 @@ pub fn citation(passage: &Passage) -> String {
         ord: *ord,
         headings,
         page: *page,
+        last_page: last_page(passage),
         text,
         about,
     };
@@ -128,5 +136,5 @@ pub fn citation(passage: &Passage) -> String {
 }
 
 pub fn member(passages: &[Passage]) -> String {
-    format!("\"llmgw_sources\":[{}]", passages.iter().map(citation).collect::<Vec<_>>().join(","))
+    ["\"llmgw_sources\":[", &passages.iter().map(citation).collect::<Vec<_>>().join(","), "]"].concat()
 }

@@ -26,6 +26,12 @@ fn any_answer(rng: &mut Rng, path: &str) -> Answer {
             damaged.body.splice(at..end, (0..rng.u8(..16)).map(|_| rng.u8(..)));
             damaged
         }
+        9 => answer(200, &json!({"collections": [], "passages": [], "unrelated": true})),
+        10 => {
+            let source =
+                json!({"document": "d", "ord": 0, "text": "whole ".repeat(6000), "hit": {"text": "h"}});
+            answer(200, &json!({"collections": ["c"], "passages": [source, source], "context": 100_000}))
+        }
         _ => good_answer(path),
     }
 }
@@ -85,6 +91,10 @@ pub fn run(rng: &mut Rng, now: u64, worker: &Rc<Worker>) -> String {
 
     let outcome = proxy.world.outcomes.first().copied();
     assert!(proxy.world.outcomes.len() <= 1 && proxy.world.calls <= 8);
+    assert!(
+        outcome != Some(Outcome::Unrelated) || knowledge.is_empty(),
+        "named collections were passed over"
+    );
     assert!(proxy.is_forwarded || proxy.reply.is_some() || answered_early, "it hangs");
     if let Some(reply) = &proxy.reply {
         assert!(proxy.forwarded.is_empty(), "a refused body went on");
@@ -112,7 +122,9 @@ fn a_request_ends_exactly_once() {
         let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(request));
         endings.insert(attempt.unwrap_or_else(|_| panic!("seed {seed}")));
     }
-    for ending in "found nothing no-room skipped passed early 200 400 401 404 413 502 503".split(' ') {
+    for ending in
+        "found nothing unrelated no-room skipped passed early 200 400 401 404 413 502 503".split(' ')
+    {
         assert!(endings.contains(ending), "no request ended in {ending}: {endings:?}");
     }
 }
@@ -128,4 +140,21 @@ fn unannounced_trailers_after_a_chunked_body_are_refused_rather_than_losing_it()
     proxy.trailers();
     assert!(proxy.reply.unwrap().body.contains("Trailer header"));
     assert!(!proxy.is_forwarded);
+}
+
+#[test]
+fn an_unrelated_message_goes_on_as_sent_and_the_lookup_is_kept() {
+    let (worker, body) = (worker(), r#"{"cache_salt":"s", "messages":[{"role":"user","content":"hi"}]}"#);
+    let headers = [(":method", "POST"), (":path", "/chat/completions"), ("x-llmgw-key", "llmgw_k")];
+    // Two embeddings calls and a search, and a lookup the first time.
+    for calls in [4, 3] {
+        let mut proxy = Proxy::new(&worker, World::default(), &headers);
+        proxy.answer_all_well();
+        proxy.frame(body.as_bytes(), true);
+        proxy.answer_finding(&json!({"collections": [], "passages": [], "unrelated": true}));
+        proxy.respond();
+        assert_eq!((&proxy.forwarded[..], proxy.world.calls), (body.as_bytes(), calls));
+        assert_eq!(proxy.world.outcomes, [Outcome::Unrelated]);
+        assert_eq!(json!(proxy.world.response_headers), json!({"x-llmgw-retrieval": "unrelated"}));
+    }
 }

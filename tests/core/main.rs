@@ -4,6 +4,8 @@ mod any_order;
 mod citing;
 mod configuration;
 mod estimating;
+mod fitting;
+mod follow_ups;
 mod mcp;
 mod memory;
 mod proxy;

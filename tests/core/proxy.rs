@@ -13,6 +13,8 @@ use std::rc::Rc;
 
 pub const CONTEXT: &str = "I\n\n[1] d\n\"é\"";
 pub const MAX_BODY_BYTES: usize = 1 << 16;
+/// Stands for the path of an embeddings call that has a follow-up's two inputs.
+const TWO_EMBEDDINGS: &str = "two embeddings";
 
 pub fn worker() -> Rc<Worker> {
     worker_placing("system")
@@ -22,6 +24,7 @@ pub fn worker_placing(placement: &str) -> Rc<Worker> {
     let config = json!({
         "retrieval": {"cluster": "kb"}, "embeddings": {"cluster": "e"}, "instruction": "I",
         "max_body_bytes": MAX_BODY_BYTES, "models": {"m": {"context_length": 30_000}}, "placement": placement,
+        "follow_ups": true,
     });
     Rc::new(Worker::new(Config::parse(config.to_string().as_bytes(), &|_| None).unwrap()))
 }
@@ -38,6 +41,7 @@ pub fn good_answer(path: &str) -> Answer {
             json!({"models": [{"name": "a", "max_tokens": 99}, {"name": "b", "max_tokens": 99}]})
         }
         "/v1/embeddings" => json!({"data": [{"embedding": [1.0]}]}),
+        TWO_EMBEDDINGS => json!({"data": [{"embedding": [1.0]}, {"embedding": [2.0]}]}),
         "/v1/search" => json!({"collections": ["c1"], "passages": [passage]}),
         _ => passage,
     };
@@ -49,6 +53,8 @@ pub fn good_answer(path: &str) -> Answer {
 pub struct World {
     pub now: u64,
     pub is_http1: bool,
+    /// In place of [`MAX_BODY_BYTES`].
+    pub max_body_bytes: Option<usize>,
     /// Where Envoy has routed the request.
     pub cluster: Option<&'static str>,
     /// Decides which host calls fail: one in four, when set.
@@ -117,6 +123,8 @@ impl Host for World {
             self.searched = serde_json::from_slice(call.body).ok();
             assert_eq!(self.searched, serde_json::to_value(search).ok());
         }
+        let is_pair = serde_json::from_slice::<Value>(call.body).unwrap()["input"].get(1).is_some();
+        let path = if is_pair { TWO_EMBEDDINGS } else { path };
         self.works().then(|| self.pending.push((self.calls, path.to_owned()))).map(|()| self.calls)
     }
     fn count(&mut self, outcome: Outcome) {
@@ -182,6 +190,13 @@ impl Proxy {
         }
     }
 
+    /// As [`Self::answer_all_well`], but the search gives `found`.
+    pub fn answer_finding(&mut self, found: &Value) {
+        while let Some((token, path)) = self.world.pending.pop() {
+            self.answer(token, &if path == "/v1/search" { answer(200, found) } else { good_answer(&path) });
+        }
+    }
+
     pub fn respond(&mut self) {
         if let Some(replacement) = self.exchange.on_response_headers(&mut self.world) {
             assert!(self.reply.replace(replacement).is_none(), "a second reply");
@@ -215,7 +230,7 @@ impl Proxy {
                     Some(())
                 };
                 splices.apply(prefix, write).unwrap();
-                assert!(self.world.buffer.len() <= MAX_BODY_BYTES);
+                assert!(self.world.buffer.len() <= self.world.max_body_bytes.unwrap_or(MAX_BODY_BYTES));
             }
             _ => {}
         }

@@ -97,7 +97,7 @@ impl Writer {
 
     fn body(&mut self, conversation_key: &str, system_key: &str) -> String {
         let messages = (0..self.0.u8(1..5)).map(|_| {
-            let role = self.pick(&["system", "developer", "user", "user", "user", "assistant"]);
+            let role = self.pick(&["system", "developer", "user", "user", "user", "assistant", "assistant"]);
             let mut members = vec![("role", self.string(role)), ("content", self.content())];
             members.truncate(if self.0.u8(..10) == 0 { 1 } else { 2 });
             self.object(members)
@@ -134,6 +134,18 @@ fn words(message: &Value) -> Option<String> {
         None => content.as_str()?.to_owned(),
     };
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+/// What the assistant last said before the question, but for blank parts.
+fn answer(messages: &Value) -> Option<String> {
+    let earlier = messages.as_array()?.iter().rev().skip_while(|message| words(message).is_none());
+    earlier.filter(|message| message["role"] == "assistant").find_map(|message| {
+        let mut content = message["content"].clone();
+        if let Some(parts) = content.as_array_mut() {
+            parts.retain(|part| !part["text"].as_str().unwrap().trim().is_empty());
+        }
+        words(&json!({"role": "user", "content": content}))
+    })
 }
 
 fn join(content: &mut Value, text_type: &str) {
@@ -249,7 +261,9 @@ pub fn check_generated_body(mut rng: Rng, worker: &Rc<Worker>) -> bool {
         assert_eq!(proxy.forwarded, sent.as_bytes(), "{sent}");
         return false;
     };
-    assert_eq!(proxy.world.searched.unwrap()["question"]["text"], question, "{sent}");
+    let searched = proxy.world.searched.unwrap();
+    assert_eq!(searched["question"]["text"], question, "{sent}");
+    assert_eq!(searched["answer"], json!(answer(&expected[conversation_key])), "{sent}");
     let forwarded: Value = serde_json::from_slice(&proxy.forwarded).unwrap();
     match worker.config.placement {
         Placement::System => edit_system(&mut expected, path, conversation_key, system_key),

@@ -87,9 +87,10 @@ def test_follow_ups_are_a_second_input_of_the_same_call(tuned: Gateway, gateway:
     assert [request.json["input"] for request in tuned.embeddings.requests] == [["d", "b\nc\nd"]]
     assert tuned.searched["question"] == {"text": "d", "vectors": {"mini": VECTOR_BASE64}}
     assert tuned.searched["conversation"] == {"text": "b\nc\nd", "vectors": {"mini": "AAAAAA=="}}
+    assert tuned.searched["answer"] == "c"
     for asked, messages in ((tuned, turns[:1]), (gateway, turns)):
         asked.reset().ask({"messages": messages})
-        assert "conversation" not in asked.searched
+        assert not {"conversation", "answer"} & set(asked.searched)
 
 
 def test_a_resolution_is_remembered_for_its_caller_and_selection_alone(gateway: Gateway) -> None:

@@ -9,7 +9,7 @@ import pytest
 from harness import Envoy, EnvoyFailed, Reply, Upstream, wait_for
 from harness.envoy import LOG_FIELDS, ROOT
 from harness.gateway import PLUGIN, Gateway, Servers, chat
-from harness.scripted import Json, error, passage
+from harness.scripted import UNRELATED, Json, error, passage
 
 CONFIGS = json.loads((ROOT / "tests" / "cases" / "configs.json").read_text())
 
@@ -50,6 +50,8 @@ def test_each_result_is_counted_and_logged(servers: Servers) -> None:
         gateway.client.get("/v1/llmgw/passage?source=a%230", headers=gateway.headers())
         gateway.kb.passages = []
         gateway.ask(x_request_id="nothing")
+        gateway.kb.replies["search"] = [UNRELATED]
+        gateway.ask(knowledge=None, x_request_id="unrelated")
         gateway.embeddings.respond = lambda request: error(500, "x", f"{request.body!r} {request.headers}")
         gateway.ask(chat("a private question"), x_request_id="refused")
         gateway.ask(knowledge=None, x_request_id="skipped")
@@ -62,6 +64,7 @@ def test_each_result_is_counted_and_logged(servers: Servers) -> None:
             "nothing": {**searched, "result": "nothing"},
             "refused": {"caller": searched["caller"], "result": "refused", "error": "embeddings_refused"},
             "skipped": {"caller": "key:k1", "result": "skipped", "error": "embeddings_refused"},
+            "unrelated": {"caller": "key:k1", "result": "unrelated"},
             "none": {},
         }
         for id, fields in expected.items():
@@ -72,7 +75,7 @@ def test_each_result_is_counted_and_logged(servers: Servers) -> None:
         assert log.count("embeddings_refused (500)") == 2
         assert "private" not in log and gateway.key not in log
 
-        counts = {"retrieval": 5, "resolve": 2, "embed": 5, "search": 3, "passage": 1}
+        counts = {"retrieval": 6, "resolve": 2, "embed": 6, "search": 4, "passage": 1}
         wanted = {f"llmgw_{name}_duration_ms_count": count for name, count in counts.items()}
         wanted |= {f"llmgw_retrievals_{id.replace('-', '_')}_total": 1 for id in expected if id != "none"}
         wait_for(lambda: wanted.items() <= metrics(gateway).items(), "Envoy to publish the histograms")

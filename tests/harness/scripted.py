@@ -18,6 +18,9 @@ def passage(document: str = "handbook.md", ord: int = 0, text: str = "Leave is 2
     return {"collection": "c1", "document": document, "ord": ord, "text": text, "headings": ["HR"], "page": 2}
 
 
+UNRELATED = Reply({"collections": [], "passages": [], "unrelated": True})
+
+
 def error(status: int, code: str, message: str = "No.", **headers: str) -> Reply:
     return Reply({"error": {"message": message, "type": "x", "param": None, "code": code}}, status, headers)
 
@@ -34,6 +37,7 @@ class Retrieval(Upstream):
         self.has_default = True
         self.collections = ["c1"]
         self.passages = [passage()]
+        self.context: int | None = None
         self.replies: dict[str, Reply | list[Reply]] = {}
 
     def calls(self, name: str) -> list[Request]:
@@ -50,7 +54,8 @@ class Retrieval(Upstream):
         if name.startswith("/mcp"):
             return Reply({"jsonrpc": "2.0", "id": 1, "result": {}})
         if name == "search":
-            return Reply({"collections": self.collections, "passages": self.passages})
+            sized = {"context": self.context} if self.context else {}
+            return Reply({"collections": self.collections, "passages": self.passages, **sized})
         return Reply(self.passages[0]) if name == "passage" else embed(request)
 
 

@@ -17,7 +17,10 @@ pub(super) fn list(all: &[Source], text: &AnswerText) -> String {
         // It tells a document's passages apart.
         let heading = source.passage.headings.last().filter(|heading| *heading != source.title());
         list.extend(heading.map(|heading| format!(", {}", literal(heading))));
-        list.extend(source.passage.page.map(|page| format!(", p. {page}")));
+        list.extend(source.passage.page.map(|page| match sources::last_page(&source.passage) {
+            Some(last) => format!(", pp. {page}–{last}"),
+            None => format!(", p. {page}"),
+        }));
         list.extend(source.passage.date.as_deref().map(|date| format!(", {}", literal(date))));
     }
     let mut escaped = String::new();
