@@ -6,3 +6,4 @@ scopes:
 collections:
   - path: acme/handbook
     model: Xenova/all-MiniLM-L6-v2
+    context: 8000

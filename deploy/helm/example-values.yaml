@@ -7,10 +7,10 @@ config:
   scopes:
     - acme/support
   collections:
-    - {path: acme/handbook, model: Xenova/all-MiniLM-L6-v2}
+    - {path: acme/handbook, model: Xenova/all-MiniLM-L6-v2, context: 8000}
   # Whoever has "support" in the `groups` claim reads what acme/support and acme own.
   bindings:
     - {group: support, issuer: "https://login.example.com", scope: acme/support}
-  # Clients that send no header get the handbook.
+  # Clients that send no header get the handbook, for messages that have to do with it.
   defaults:
-    - {scope: acme, collections: [handbook]}
+    - {scope: acme, collections: [handbook], context: 8000, when: related}
