@@ -69,7 +69,7 @@ release: build ## Write this platform's archive and its checksum to dist/
 
 check: claim-target ## Run the Rust tests, with overflow checks, on both stores. The quick loop
 	@LLMGW_POSTGRES=$${LLMGW_POSTGRES:-$$($(TOOL) postgres)} && export LLMGW_POSTGRES && \
-		cargo test $(NATIVE_FLAGS) --config .cargo/check.toml
+		python3 scripts/rust_tests.py $(NATIVE_FLAGS) --config .cargo/check.toml
 
 test-rust: check
 

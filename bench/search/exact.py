@@ -9,7 +9,7 @@ from bench.search import corpus, filters
 from bench.search.corpus import Batch, Floats, Integers
 from cache import cached
 
-K1, B, DEPTH = 1.2, 0.75, 100
+K1, B, DEPTH, DOCUMENT_WEIGHT = 1.2, 0.75, 100, 0.35
 
 Answers = dict[str, list[list[int]]]
 
@@ -20,10 +20,11 @@ def _best(scores: Floats, count: int) -> Integers:
     return near[np.argsort(-scores[near], kind="stable")[:count]]
 
 
-def _rankings(bm25: Floats, cosine: Floats) -> dict[str, Integers]:
+def _rankings(bm25: Floats, cosine: Floats, whole: Floats, whole_weight: float) -> dict[str, Integers]:
     by_words, by_vector = _best(bm25, DEPTH), _best(cosine, DEPTH)
     both = np.union1d(by_words[bm25[by_words] > 0], by_vector)
     fused = bm25[both] / max(bm25[both].std(), 0.3) + cosine[both] / max(cosine[both].std(), 0.04)
+    fused += whole_weight * whole[both] / max(whole[both].std(), 1)
     return {"vector": by_vector[:10], "text": by_words[:10], "hybrid": both[_best(fused, 10)]}
 
 
@@ -56,17 +57,22 @@ def _answers(size: int, questions: Batch) -> dict[str, Answers]:
     damping = K1 * (1 - B + B * lengths / lengths.mean())
     groups, kinds = filters.groups(size), filters.KINDS if size <= corpus.MOST_DOCUMENTS else ()
     found: dict[str, Answers] = {kind: {} for kind in ("", *kinds)}
+    each = corpus.document_size(size)
+    whole_weight = DOCUMENT_WEIGHT * (1 - 1 / each) ** 4
     for number, (words, cosine) in enumerate(zip(questions.words, cosines, strict=True)):
-        bm25 = np.zeros(size, np.float32)
+        bm25, whole = np.zeros((2, size), np.float32)
         for word in set(words):
             count = counts[column[word]].astype(np.float32)
             rarity = np.log((size + 1) / (np.count_nonzero(count) + 0.5))
             bm25 += (0.1 if word < len(corpus.COMMON) else 1) * rarity * count * (K1 + 1) / (count + damping)
+            if word >= len(corpus.COMMON):
+                holding = np.count_nonzero(count.reshape(-1, each), axis=1).repeat(each)
+                whole += rarity * holding * (K1 + 1) / (holding + K1)
         for kind, by_mode in found.items():
             passing = (
                 np.flatnonzero(filters.for_question(kind, number).passes[groups]) if kind else np.arange(size)
             )
-            for mode, best in _rankings(bm25[passing], cosine[passing]).items():
+            for mode, best in _rankings(bm25[passing], cosine[passing], whole[passing], whole_weight).items():
                 by_mode.setdefault(mode, []).append(passing[best].tolist())
     return found
 

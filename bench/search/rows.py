@@ -1,7 +1,7 @@
 """Writes the corpus straight into the stores' tables, which is many times quicker than the API.
 
-It has to know the tables, and the terms that the service keeps for a text. If either changes, an insert
-fails or the recall of words falls.
+It has to know the tables: if they change, an insert fails. The released schema, which `--baseline` runs on,
+also keeps each text's terms.
 """
 
 import hashlib
@@ -55,7 +55,7 @@ def _vocabulary() -> tuple[NDArray[np.uint64], NDArray[np.int32]]:
 
 
 def terms(batch: Batch) -> list[bytes]:
-    """As `Terms` in crates/index keeps them: the length, then each hash in order with its count."""
+    """As the released schema keeps them: the length, then each hash in order with its count."""
     hashes, places = _vocabulary()
     ordered = np.sort(places[batch.words].reshape(len(batch.words), -1))
     starts = np.flatnonzero(np.diff(ordered, prepend=-1))
@@ -109,16 +109,19 @@ _COUNT = """UPDATE {0}generations AS g SET
 
 @contextmanager
 def _sqlite(file: Path, documents: list[Document]) -> Iterator[Writer]:
-    """Also for the first schema, whose columns are in the same order."""
+    """Also for the released schema, whose columns are in the same order, with the terms among them."""
     with closing(sqlite3.connect(file)) as db:
         db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -300000")
         records = db.execute("SELECT record FROM catalog WHERE kind = 'collection'")
         generations = {it["id"]: it["shelf"]["id"] for it in (json.loads(record) for (record,) in records)}
         db.executemany("INSERT INTO documents VALUES (?, ?, ?, '', 0, ?, '[]')", documents)
 
+        has_terms = db.execute("SELECT 1 FROM pragma_table_info('passages') WHERE name = 'terms'").fetchone()
+        analysed = "?5, ?6" if has_terms else "?5"
+
         def write(collection: str, passages: list[Passage]) -> None:
             db.executemany(
-                "INSERT INTO passages VALUES (?1, ?2, ?8, ?3, NULL, ?4, ?1, '[]', ?5, ?6, ?7)",
+                f"INSERT INTO passages VALUES (?1, ?2, ?8, ?3, NULL, ?4, ?1, '[]', {analysed}, ?7)",
                 ((*it[:-1], it.vector.tobytes(), generations[collection]) for it in passages),
             )
 
@@ -161,7 +164,7 @@ def _postgres(url: str, documents: list[Document]) -> Iterator[Writer]:
     def row(generation: bytes, it: Passage) -> bytes:
         ids = (it.id.to_bytes(8), it.document.to_bytes(8), it.id.to_bytes(8), None, generation)
         vector = it.vector.astype(">f4").tobytes()
-        return _row(*ids, it.ord.to_bytes(4), it.text_hash, b"[]", it.text.encode(), it.terms, vector)
+        return _row(*ids, it.ord.to_bytes(4), it.text_hash, b"[]", it.text.encode(), vector)
 
     def write(collection: str, passages: list[Passage]) -> None:
         send(b"".join(row(generations[collection], it) for it in passages))

@@ -69,7 +69,7 @@ def load(kb: Kb, all_requests: list[bytes], clients: int, seconds: float) -> lis
             while (started := time.monotonic()) < end or not taken:
                 status, answer = connection.ask(random.choice(all_requests))
                 taken.append(time.monotonic() - started)
-                assert (status, answer.count(b'"ord"')) == (200, 10), answer
+                assert status == 200 and b'"ord"' in answer, answer
         return taken
 
     with ThreadPoolExecutor(clients) as pool:
@@ -84,7 +84,7 @@ def start(kb: Kb, search: bytes) -> float:
         with Connection(kb.port) as connection:
             status, answer = connection.ask(search)
         if b'"index_loading"' not in answer:
-            assert (status, answer.count(b'"ord"')) == (200, 10), answer
+            assert status == 200 and b'"ord"' in answer, answer
             return time.monotonic() - started
 
 

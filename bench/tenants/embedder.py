@@ -1,6 +1,7 @@
 """An embeddings server that takes next to no time, in a process of its own."""
 
 import multiprocessing
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from harness import Reply, Request, Upstream
 
 
 def _serve(parent: Connection) -> None:
+    # It stands for another machine, so it must not take the cores from the service.
+    os.nice(19)
     vectors = [b'{"embedding": "%s"}' % encoded(it).encode() for it in corpus.questions(10_000).vectors]
 
     def embed(request: Request) -> Reply:

@@ -179,6 +179,32 @@ def test_a_failing_reranker_leaves_the_fused_order(reranked, server, reply):
     assert "cannot score" not in reranked.log()
 
 
+def test_one_pair_past_the_rerankers_window_is_shortened_and_fails_nothing(reranked, server):
+    reranked.put("acme/docs", "long", "Leave. " + "More words. " * 25).raise_for_status()
+
+    def rerank(request):
+        if max(map(len, request.json["documents"])) > 200:
+            return Reply({"message": "This model's maximum context length is 512 tokens."}, 400)
+        scores = enumerate(map(len, request.json["documents"]))
+        return Reply({"results": [{"index": n, "relevance_score": score} for n, score in scores]})
+
+    server.respond = lambda it: rerank(it) if it.path == "/v1/rerank" else count_words(it)
+    assert reranked.found("acme/docs", "leave", "-k", 2) == ["long", "a"]
+    assert "Leave leave leave." in server.requests[-1].json["documents"]
+
+
+def test_a_reranker_that_speaks_as_tei_does_is_asked_its_way_from_then_on(reranked, server):
+    def rerank(request):
+        if "texts" not in request.json:
+            return Reply(b"Failed to deserialize the JSON body into the target type: missing field `texts`", 422)
+        return Reply([{"index": n, "score": n} for n in (2, 1, 0)])
+
+    server.respond = lambda it: rerank(it) if it.path == "/v1/rerank" else count_words(it)
+    for _ in range(2):
+        assert reranked.found("acme/docs", "leave", "-k", 2) == ["c", "b"]
+    assert ["texts" in it.json for it in server.requests if it.path == "/v1/rerank"] == [False, True, True]
+
+
 def test_a_reranker_without_a_server_is_refused(kb, handbook):
     assert "--rerank-url" in kb.refusal("collection", "set", handbook, "--reranker", "cross")
 

@@ -31,7 +31,7 @@ pub use crate::limits::*;
 pub use crate::refusal::Refusal;
 
 /// Raised whenever the same file would give another result, so that callers know to read it again.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// What a file says about itself, for citations and metadata filters.
 pub type Metadata = serde_json::Map<String, serde_json::Value>;

@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use crate::table::{Cell, Table};
 use crate::{Builder, MAX_NESTING, Refusal, front_matter, html};
@@ -44,6 +44,8 @@ struct Reader {
     marker: String,
     /// The next number of each open list; `None` for bullets.
     lists: Vec<Option<u64>>,
+    /// Of the open block of code.
+    language: String,
     table: Table,
     row: Vec<Cell>,
     depth: usize,
@@ -86,6 +88,9 @@ impl Reader {
                 }
                 _ => self.marker = "- ".into(),
             },
+            Tag::CodeBlock(CodeBlockKind::Fenced(info)) => {
+                self.language = info.split([' ', ',', '`']).next().unwrap_or_default().into();
+            }
             Tag::FootnoteDefinition(name) => self.marker = format!("[{name}] "),
             _ => {}
         }
@@ -96,6 +101,10 @@ impl Reader {
         self.depth -= 1;
         match tag {
             TagEnd::Heading(level) => out.heading(level as usize, without_anchor(&take(&mut self.text)))?,
+            TagEnd::CodeBlock => {
+                self.text = fenced(&take(&mut self.language), &self.text);
+                self.end_paragraph(out)?;
+            }
             TagEnd::HtmlBlock => html::read_fragment(&take(&mut self.text), out)?,
             TagEnd::TableCell => self.row.push(Cell::new(self.row.len(), take(&mut self.text))),
             TagEnd::TableHead | TagEnd::TableRow => {
@@ -116,6 +125,17 @@ impl Reader {
 
     fn end_paragraph(&mut self, out: &mut Builder) -> Result<(), Refusal> {
         out.marked_paragraph(&mut self.marker, &take(&mut self.text))
+    }
+}
+
+/// With a fence longer than any that the code holds.
+fn fenced(language: &str, code: &str) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    if code.trim().is_empty() {
+        String::new()
+    } else {
+        format!("{fence}{language}\n{}\n{fence}", code.trim_end())
     }
 }
 

@@ -6,6 +6,9 @@ const MAX_BYTES_PER_TOKEN: usize = 8;
 pub const SPECIAL_TOKENS: usize = 2;
 /// No window is taken to be smaller.
 pub const MIN_TOKENS: usize = 4;
+/// English has one of these in every few words, and other languages hardly ever.
+const ENGLISH: [&str; 11] = ["the", "of", "and", "to", "is", "for", "that", "with", "are", "this", "be"];
+const WORDS_AN_ENGLISH_ONE: usize = 25;
 
 /// How much of a window `text` takes, if a tokenizer makes `tokens` of it.
 pub fn size(text: &str, tokens: usize) -> usize {
@@ -33,23 +36,35 @@ pub fn ends(text: &str, bytes: usize) -> String {
         .concat()
 }
 
-/// About the tokens that WordPiece and SentencePiece vocabularies give, and a little more for English.
+/// About the tokens that WordPiece and SentencePiece vocabularies give, and a little more for English. Many
+/// vocabularies are English, and cut the words of any other language into much shorter pieces.
 pub fn estimate(text: &str) -> usize {
-    let (mut tokens, mut letters, mut digits) = (0, 0usize, 0usize);
-    for c in text.chars().chain([' ']) {
-        if c.is_ascii_alphabetic() {
-            letters += 1;
-        } else if c.is_ascii_digit() {
-            digits += 1;
-        } else {
-            let word = if letters > 0 && digits > 0 {
-                (letters + digits) * 3 / 4
-            } else {
-                letters.div_ceil(6) + digits.div_ceil(2)
-            };
-            tokens += word + usize::from(!c.is_whitespace());
-            (letters, digits) = (0, 0);
+    let (mut tokens, mut as_english, mut as_foreign) = (0, 0, 0);
+    let (mut words, mut english_words) = (0, 0);
+    for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        match word.bytes().filter(u8::is_ascii_digit).count() {
+            0 => {
+                (as_english, as_foreign) =
+                    (as_english + word.len().div_ceil(6), as_foreign + (3 * word.len()).div_ceil(8));
+                words += 1;
+                english_words += usize::from(ENGLISH.iter().any(|it| it.eq_ignore_ascii_case(word)));
+            }
+            digits if digits == word.len() => tokens += digits.div_ceil(2),
+            _ => tokens += word.len() * 3 / 4,
         }
     }
-    tokens
+    tokens += text.chars().filter(|c| !c.is_ascii_alphanumeric() && !c.is_whitespace()).count();
+    tokens + if english_words * WORDS_AN_ENGLISH_ONE >= words { as_english } else { as_foreign }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::estimate;
+
+    #[test]
+    fn long_words_cost_more_in_a_text_that_is_not_english() {
+        let english = "The application for the holiday is approved by a supervisor. ".repeat(9);
+        let german = "Der Urlaubsantrag wird vom Vorgesetzten schriftlich genehmigt. ".repeat(9);
+        assert!(estimate(&english) < english.len() / 3 && estimate(&german) > german.len() / 3);
+    }
 }

@@ -9,6 +9,7 @@ use text_splitter::{ChunkCapacity, ChunkConfig, ChunkSizer, TextSplitter};
 
 /// A section is split in blocks of this size, which keeps the work linear.
 const BLOCK_BYTES: usize = 32 << 10;
+const MAX_INDENT_BYTES: usize = 64;
 const SEPARATOR: &str = " > ";
 
 #[derive(Debug, PartialEq)]
@@ -91,7 +92,17 @@ fn split<'a>(text: &'a str, room: &Window) -> Vec<&'a str> {
     }
     let even = size.div_ceil(size.div_ceil(room.tokens));
     let capacity = ChunkCapacity::new(even).with_max(room.tokens).expect("an even share is within the room");
-    TextSplitter::new(ChunkConfig::new(capacity).with_sizer(room.clone())).chunks(text).collect()
+    let splitter = TextSplitter::new(ChunkConfig::new(capacity).with_sizer(room.clone()));
+    splitter
+        .chunk_indices(text)
+        .map(|(start, piece)| &text[indented(text, start)..start + piece.len()])
+        .collect()
+}
+
+/// Where the indentation before `start` begins. Code that is cut and joined again must keep it.
+fn indented(text: &str, start: usize) -> usize {
+    let before = text[..start].trim_end_matches([' ', '\t']);
+    if before.ends_with('\n') && start - before.len() <= MAX_INDENT_BYTES { before.len() } else { start }
 }
 
 #[cfg(test)]
@@ -141,6 +152,12 @@ mod tests {
         let paragraph = paragraph.trim();
         let text = [paragraph; 3].join("\n\n");
         assert_eq!(texts(&[section(&["H"], &text)], 32), vec![format!("H\n{paragraph}"); 3]);
+    }
+
+    #[test]
+    fn a_cut_in_code_keeps_the_indentation() {
+        let cut = texts(&[section(&[], &format!("def f():\n{}", "    total = total + 1\n".repeat(30)))], 32);
+        assert!(cut.len() > 2 && cut[1..].iter().all(|text| text.starts_with("    total")), "{cut:?}");
     }
 
     #[test]

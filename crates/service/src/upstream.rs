@@ -32,6 +32,15 @@ impl Failure {
         }
     }
 
+    pub fn may_be_about_size(&self) -> bool {
+        match self {
+            Self::Refused { status: 400 | 413 | 422, .. } => true,
+            // llama.cpp's answer to an input longer than its physical batch.
+            Self::Refused { status: 500, message, .. } => message.contains("too large"),
+            _ => false,
+        }
+    }
+
     pub fn detail(&self) -> &str {
         let (Self::Unreachable(detail) | Self::Refused { message: detail, .. } | Self::Nonsense(detail)) =
             self;

@@ -13,7 +13,7 @@ fn markdown_gives_sections_without_markup() {
     let expected = [
         "# Leave",
         "Ask your manager with <form> or <your-name>.",
-        "# no heading\n  indented",
+        "```sh\n# no heading\n  indented\n```",
         "# Leave > Days",
         "Site: Oslo; Days: 25",
         "3. Ask",

@@ -25,6 +25,9 @@ const HITS: usize = 40;
 const SCORE_SCALE: f32 = 4.0;
 /// What a further document's first hit gains by holding all the words of the question that the best hits lack.
 const NOVELTY_LIFT: f32 = 6.0;
+/// A further hit serves the question if it has this share of the best one's score, or of its relevance.
+const LEAST_SCORE_SHARE: f32 = 0.4;
+const LEAST_RELEVANCE_SHARE: f32 = 0.8;
 const BEST_HITS: usize = 3;
 /// A question is about a document as a whole if its name is this much of the subject, with a word such as
 /// "summary" or without one.
@@ -99,7 +102,7 @@ pub fn plan(
     ranked: &[Ranked],
     budget: Budget,
 ) -> Vec<Planned> {
-    let (documents, hits) = hits(indexes, candidates, ranked);
+    let (documents, hits) = hits(indexes, candidates, ranked, budget.k.unwrap_or(1));
     let Some(best) = hits.first() else { return Vec::new() };
     let named = candidates.all[ranked[0].candidate].matches[0].document.name_coverage;
     let mut growth = Growth::new(&documents, &hits, budget);
@@ -115,9 +118,10 @@ fn hits<'a>(
     indexes: &'a [Searched],
     candidates: &Candidates,
     ranked: &[Ranked],
+    promised: usize,
 ) -> (Vec<Outline<'a>>, Vec<Hit>) {
     let (mut documents, mut hits, mut covered) = (Vec::<Outline>::new(), Vec::new(), 0u64);
-    for it in ranked.iter().take(HITS) {
+    for (rank, it) in ranked.iter().enumerate().take(HITS) {
         let candidate = &candidates.all[it.candidate];
         let Some((outline, ord)) = indexes[candidate.index].index.outline_of(it.id) else { continue };
         let known = documents.iter().position(|known| known.id() == outline.id());
@@ -127,6 +131,13 @@ fn hits<'a>(
         let lift =
             if known.is_none() { NOVELTY_LIFT * shares.map(|(share, _)| share).sum::<f32>() } else { 0.0 };
         let worth = ((it.scores.score + lift - ranked[0].scores.score) / SCORE_SCALE).exp().min(1.0);
+        let (own, best) = (it.scores, ranked[0].scores);
+        // Among few candidates a good one can score below the average, so its relevance may speak for it too.
+        let stands_out = own.score + lift >= LEAST_SCORE_SHARE * best.score
+            || own.relevance >= LEAST_RELEVANCE_SHARE * best.relevance;
+        if rank >= promised && !stands_out {
+            continue;
+        }
         if hits.len() < BEST_HITS || (known.is_none() && worth > 0.5) {
             covered |= new;
         }

@@ -25,7 +25,7 @@ impl Library {
             let headings: Vec<String> = path.split_terminator(" > ").map(String::from).collect();
             let text = if path.is_empty() { body.to_string() } else { format!("{path}\n{body}") };
             let fingerprint = xxhash_rust::xxh3::xxh3_64(text.as_bytes());
-            let passage = NewPassage { id, fingerprint, text, headings, page: None, vector: vec![1.0] };
+            let passage = NewPassage { id, fingerprint, text, headings, page: None, vector: vec![1.0, 0.0] };
             self.passages.insert(id, passage.clone());
             let passages = vec![passage];
             self.index.add(&[NewDocument {
@@ -49,7 +49,7 @@ impl Library {
         let probe = Probe {
             role: Role::Question,
             text: question.into(),
-            vectors: [(String::new(), vec![1.0])].into(),
+            vectors: [(String::new(), vec![0.0, 1.0])].into(),
         };
         let indexes = [Searched { index: self.index.clone().into(), model: String::new() }];
         let candidates =

@@ -13,6 +13,7 @@ use llmgw_extract::Metadata;
 use llmgw_protocol::Passage;
 use llmgw_service::{DocumentInfo, Ingested, Service, Session, json, reading::Text};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -106,7 +107,7 @@ async fn put_file(
 }
 
 async fn put(
-    service: &Service,
+    service: &Arc<Service>,
     session: &Session,
     collection: &str,
     name: String,

@@ -13,10 +13,16 @@ use axum::{
 };
 use llmgw_protocol::{ErrorBody, ErrorDetail};
 use llmgw_service::{Error, Kind, code};
-use std::time::Duration;
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 /// A client that tries again at once would otherwise spend the cores on refusals.
 const PAUSE_WHEN_OVERLOADED: Duration = Duration::from_millis(50);
+/// With many clients refused at once, each waits longer: this much for each of them, up to the longest pause.
+const PAUSE_A_CLIENT: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 pub type Answer<T> = Result<Json<T>, Failure>;
 
@@ -52,10 +58,17 @@ pub async fn follow_up(State(service): Shared, request: Request, next: Next) -> 
         tracing::error!(%cause, "a request failed");
     }
     if cause.code == Some(code::OVERLOADED) {
-        tokio::time::sleep(PAUSE_WHEN_OVERLOADED).await;
+        pause().await;
     }
     let is_admin = bearer(authorization.as_ref()).is_some_and(|token| service.is_admin_key(&token));
     if is_admin { render(&cause, true) } else { response }
+}
+
+async fn pause() {
+    static PAUSING: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+    let counted = PAUSING.clone();
+    let pause = PAUSE_A_CLIENT * Arc::strong_count(&counted) as u32;
+    tokio::time::sleep(pause.clamp(PAUSE_WHEN_OVERLOADED, LONGEST_PAUSE)).await;
 }
 
 fn render(cause: &Error, is_admin: bool) -> Response {

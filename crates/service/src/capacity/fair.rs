@@ -53,17 +53,18 @@ pub struct Permit {
 }
 
 impl State {
+    fn is_contested(&self) -> bool {
+        self.asker_changed.is_some_and(|at| at.elapsed() < CONTESTED)
+    }
+
     /// A request that `is_behind` another's can only use the reserve.
     fn admits(&self, held: usize, amount: usize, is_behind: bool) -> bool {
         match self.rule {
-            Rule::Cores { cores, alone } => {
-                let is_contested = self.asker_changed.is_some_and(|at| at.elapsed() < CONTESTED);
-                match held {
-                    0 => self.used < alone + cores,
-                    _ if is_contested => self.used < cores && held + 1 < cores,
-                    _ => self.used < alone,
-                }
-            }
+            Rule::Cores { cores, alone } => match held {
+                0 => self.used < alone + cores,
+                _ if self.is_contested() => self.used < cores && held + 1 < cores,
+                _ => self.used < alone,
+            },
             Rule::Room { capacity, reserve } => {
                 let limit = if held == 0 { capacity + reserve / 2 } else { capacity };
                 // Nobody takes more than half of what is left, so the reserve outlasts several floods.
@@ -121,6 +122,11 @@ impl Fair {
     pub fn capacity(&self) -> usize {
         let (Rule::Cores { cores: capacity, .. } | Rule::Room { capacity, .. }) = self.0.lock().rule;
         capacity
+    }
+
+    /// Whether several tenants have asked of late.
+    pub fn is_contested(&self) -> bool {
+        self.0.lock().is_contested()
     }
 
     /// A permit that holds nothing yet.

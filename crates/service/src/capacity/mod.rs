@@ -6,19 +6,22 @@ mod threads;
 
 pub use claim::Claim;
 pub use fair::{Fair, Permit};
-pub use threads::{Priority, cores, run, yield_to_searches};
+pub use threads::{Priority, aside, cores, run, yield_to_searches};
 
 use crate::{
     error::{Error, Result},
     limits::{MAX_READER_BYTES, QUESTION_WAIT},
 };
 use llmgw_extract::MAX_FILE_BYTES;
-use std::sync::atomic::AtomicBool;
+use std::{pin::pin, sync::atomic::AtomicBool, time::Duration};
 
 /// What the service's own work counts against. No scope's path has a colon.
 pub const UPKEEP: &str = ":upkeep";
 /// What the smallest file's reader is allowed.
 pub const MIN_READER_BYTES: usize = 64 << 20;
+
+/// The longest that a write keeps a core from its own tenant's searches.
+const WRITE_TURN: Duration = Duration::from_millis(100);
 
 pub struct Capacity {
     /// For the loaded indexes. Most of it is mapped files, which the kernel takes back under pressure.
@@ -90,6 +93,19 @@ impl Capacity {
         let turn = tokio::time::timeout(QUESTION_WAIT, self.questions.turn(tenant)).await;
         let turn = turn.map_err(|_| Error::overloaded("the embedder is overloaded"))?;
         run(Priority::Interactive, Some(turn), |_| work()).await
+    }
+
+    /// A large write cannot run at a low priority, since a revocation may be waiting behind it. So while other
+    /// tenants are searching, it takes one of the cores that its own tenant's searches may use.
+    pub async fn on_a_core<T>(&self, tenant: &str, write: impl Future<Output = T>) -> T {
+        let mut write = pin!(write);
+        if self.lookups.is_contested() {
+            let _turn = self.lookups.turn(tenant).await;
+            if let Ok(written) = tokio::time::timeout(WRITE_TURN, &mut write).await {
+                return written;
+            }
+        }
+        write.await
     }
 
     /// Work on a document. It waits for as long as it takes.

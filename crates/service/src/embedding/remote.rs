@@ -6,6 +6,7 @@ use super::{
     window::Window,
 };
 use crate::{
+    capacity::aside,
     error::{Error, Kind, Result},
     limits::{BATCH_TIMEOUT, QUESTION_TIMEOUT, RATE_LIMIT_WAIT},
     upstream::{Failure, Upstream},
@@ -158,10 +159,10 @@ impl Shared {
             let call = self.calls.clone().acquire_owned().await;
             let Some((model, batch)) = self.next_batch() else { return };
             let shared = self.clone();
-            tokio::spawn(async move {
+            tokio::spawn(aside(async move {
                 shared.send(&model, batch).await;
                 drop(call);
-            });
+            }));
         }
     }
 
@@ -172,7 +173,7 @@ impl Shared {
                 batch.into_iter().zip(vectors).for_each(|(job, vector)| drop(job.reply.send(Ok(vector))));
                 true
             }
-            Err(failure) if batch.len() > 1 && may_be_about_size(&failure) => {
+            Err(failure) if batch.len() > 1 && failure.may_be_about_size() => {
                 let second = batch.split_off(batch.len().div_ceil(2));
                 let half = batch.len();
                 let passed =
@@ -207,7 +208,7 @@ impl Shared {
                     retry_after.map_or_else(&mut longer_pause, |it| it.max(FIRST_PAUSE))
                 }
                 Failure::Unreachable(_) | Failure::Refused { status: 500.., .. }
-                    if !may_be_about_size(&failure) =>
+                    if !failure.may_be_about_size() =>
                 {
                     faults += 1;
                     longer_pause()
@@ -241,19 +242,10 @@ impl Shared {
     }
 }
 
-fn may_be_about_size(failure: &Failure) -> bool {
-    match failure {
-        Failure::Refused { status: 400 | 413 | 422, .. } => true,
-        // llama.cpp's answer to an input longer than its physical batch.
-        Failure::Refused { status: 500, message, .. } => message.contains("too large"),
-        _ => false,
-    }
-}
-
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         let kind = match failure {
-            _ if may_be_about_size(&failure) => Kind::OverWindow,
+            _ if failure.may_be_about_size() => Kind::OverWindow,
             Failure::Unreachable(_) | Failure::Refused { status: 429 | 502..=504, .. } => Kind::Unavailable,
             _ => Kind::Upstream,
         };

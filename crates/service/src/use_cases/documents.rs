@@ -2,6 +2,7 @@
 
 use super::upload::Upload;
 use crate::{
+    capacity::aside,
     error::{Error, Kind, Result},
     limits::MAX_PAGE,
     passages::{content_bytes, expected_bytes},
@@ -10,12 +11,16 @@ use crate::{
     session::Session,
     source,
 };
+use bytes::Bytes;
 use llmgw_catalog::Collection;
 use llmgw_extract::{MAX_FILE_BYTES, Metadata};
 use llmgw_protocol::Passage;
 use llmgw_store::{Document, DocumentInfo};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+
+/// A text of this size is stored with too little work to hold up other requests.
+const SMALL_UPLOAD_BYTES: usize = 16 << 10;
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Ingested {
@@ -97,12 +102,27 @@ impl Service {
 
     /// The work counts against the collection's owner, whoever sends the document.
     pub async fn put_document(
-        &self,
+        self: &Arc<Self>,
         session: &Session,
         destination: Destination,
         upload: Upload,
     ) -> Result<Ingested> {
-        let (Destination { collection, name, source }, (bytes, _room)) = (destination, upload.finish());
+        let ((bytes, room), service, session) = (upload.finish(), self.clone(), session.clone());
+        let is_small = matches!(destination.source, Source::Text) && bytes.len() <= SMALL_UPLOAD_BYTES;
+        let storing = async move {
+            let _room = room;
+            service.store_upload(&session, destination, bytes).await
+        };
+        if is_small { storing.await } else { aside(storing).await? }
+    }
+
+    async fn store_upload(
+        &self,
+        session: &Session,
+        destination: Destination,
+        bytes: Bytes,
+    ) -> Result<Ingested> {
+        let Destination { collection, name, source } = destination;
         let generation = &collection.generation;
         let dimensions = self.calibration(&session.catalog, &generation.model).await?.dimensions;
         let claim = self.capacity.claim(&collection.owner);

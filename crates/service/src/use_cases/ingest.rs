@@ -3,7 +3,7 @@
 use crate::{
     capacity::Claim,
     embedding::{Urgency, check_dimensions},
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
     limits::{DUAL_WRITE_WAIT, LOADING_WAIT},
     passages::{content_bytes, cut},
     reading::Footprint,
@@ -19,6 +19,8 @@ use tokio::time::timeout;
 const BATCH: usize = 2048;
 /// Indexing more than this could outlast the patience of the search that comes next.
 const QUICK_TO_INDEX: usize = 2048;
+/// Writing this many takes about as long as a search.
+const QUICK_TO_WRITE: usize = 64;
 
 pub struct Stored {
     pub passages: usize,
@@ -82,9 +84,13 @@ impl Service {
         let (Collection { id, owner, generation, .. }, is_large) =
             (collection, passages.len() > QUICK_TO_INDEX);
         let turn = self.capacity.writes.turn(owner).await;
-        // Embedding can take minutes, and the key may have been revoked meanwhile.
-        writable(session, &*self.catalog_for(session).await?, id)?;
-        let written = self.store.put_document(document, (generation.clone(), passages), next).await?;
+        let is_quick = passages.len() <= QUICK_TO_WRITE;
+        let writing = async {
+            // Embedding can take minutes, and the key may have been revoked meanwhile.
+            writable(session, &*self.catalog_for(session).await?, id)?;
+            Ok::<_, Error>(self.store.put_document(document, (generation.clone(), passages), next).await?)
+        };
+        let written = if is_quick { writing.await? } else { self.capacity.on_a_core(owner, writing).await? };
         drop(turn);
         if written == Written::Done {
             self.indexes.keep_up(generation, owner);

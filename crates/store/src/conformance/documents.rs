@@ -43,7 +43,10 @@ async fn a_document_comes_back_as_it_was_put(scratch: &Scratch) {
     let Ok(Changes::Page(page)) = store.changes(&docs, Cursor::default(), 1).await else { panic!("no page") };
     let (added, first) = (&page.added[0], &page.added[0].passages[0]);
     assert_eq!((&*added.name, &added.metadata), (name, &put.content.metadata));
-    assert_eq!((first.fingerprint, &first.vector), (embedded[0].fingerprint, &embedded[0].vector));
+    assert_eq!(
+        (first.embedded.fingerprint, &first.embedded.vector),
+        (embedded[0].fingerprint, &embedded[0].vector)
+    );
 }
 
 async fn a_document_is_replaced_and_deleted_whole(scratch: &Scratch) {

@@ -72,7 +72,7 @@ pub struct Serve {
     /// How many calls to it an ingest makes at once
     #[arg(long, value_name = "N", default_value = "4")]
     embeddings_concurrency: NonZeroUsize,
-    /// A server with vLLM's /v1/rerank, ending in /v1 [default: the embeddings URL]
+    /// A server with vLLM's /v1/rerank, ending in /v1, or TEI's own address [default: the embeddings URL]
     #[arg(long, value_name = "URL")]
     rerank_url: Option<String>,
     /// How long a search waits for the reranker
@@ -173,7 +173,7 @@ impl Serve {
             gateway_secret,
             embeddings,
             reranker: rerank_server
-                .map(|server| Reranker { server, timeout: Duration::from_millis(self.rerank_timeout_ms) }),
+                .map(|server| Reranker::new(server, Duration::from_millis(self.rerank_timeout_ms))),
             memory: self.memory.map_or_else(memory::detect, Ok)?.0.min(isize::MAX as u64) as usize,
             max_searches: self.max_searches.into(),
             index_folder: index_folder.or_else(index_folder::in_user_cache),
