@@ -1,5 +1,5 @@
-"""Runs `cargo test` with these options, but the test programs side by side. Cargo runs one at a time, and most
-of ours cannot keep the cores busy alone."""
+"""Runs `cargo test` with these options, but the test programs side by side. Cargo runs one at a time, and
+most of ours cannot keep the cores busy alone."""
 
 import json
 import os
@@ -21,7 +21,9 @@ def programs(options: list[str]) -> list[tuple[list[str], Path]]:
 
 
 def passes(command: list[str], folder: Path) -> bool:
-    ran = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    ran = subprocess.run(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
     print(f"=== {Path(command[0]).name}\n{ran.stdout.strip()}\n", end="", flush=True)
     return ran.returncode == 0
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 import tarfile
+from operator import itemgetter
 
 import pytest
 
@@ -29,19 +30,20 @@ def assert_holds(now, then):
         assert now == (pytest.approx(then, abs=0.05) if isinstance(then, float) else then)
 
 
-def with_ties_in_order(held):
-    """Passages of equal score come in the order of their ids, which an import gives anew."""
+def unranked(held):
+    """Ranking improves from release to release. The cosine does not, so it shows that the vectors are whole."""
 
-    def order(hit):
-        return -round(hit["score"], 1), hit["document"], hit["ord"]
+    def stored(hit):
+        return {name: it for name, it in hit.items() if name not in ("score", "text_score", "relevance")}
 
-    return {**held, "hits": [sorted(hits, key=order) for hits in held["hits"]]}
+    by_name = itemgetter("document", "ord")
+    return {**held, "hits": [sorted(map(stored, hits), key=by_name) for hits in held["hits"]]}
 
 
 def assert_whole(kb, server, fixture):
     expected = json.loads(fixture.read_text())
     assert len(expected["contents"]["documents"]) == 3 and all(expected["contents"]["hits"])
-    assert_holds(with_ties_in_order(contents(kb, expected["key"])), with_ties_in_order(expected["contents"]))
+    assert_holds(unranked(contents(kb, expected["key"])), unranked(expected["contents"]))
     assert inputs(server) == [f"query: {question}" for question, *_ in SEARCHES]
     kb.put("acme/docs", "new", "A bicycle.").raise_for_status()
     assert kb.found("docs", "bicycle", key=expected["key"])[0] == "new"

@@ -196,7 +196,9 @@ def test_one_pair_past_the_rerankers_window_is_shortened_and_fails_nothing(reran
 def test_a_reranker_that_speaks_as_tei_does_is_asked_its_way_from_then_on(reranked, server):
     def rerank(request):
         if "texts" not in request.json:
-            return Reply(b"Failed to deserialize the JSON body into the target type: missing field `texts`", 422)
+            return Reply(
+                b"Failed to deserialize the JSON body into the target type: missing field `texts`", 422
+            )
         return Reply([{"index": n, "score": n} for n in (2, 1, 0)])
 
     server.respond = lambda it: rerank(it) if it.path == "/v1/rerank" else count_words(it)

@@ -17,7 +17,7 @@ const ANSWER_TERMS: usize = 32;
 pub struct Statistics<'a> {
     parts: Vec<&'a Part>,
     pub bm25: Bm25,
-    passages: usize,
+    pub passages: usize,
     documents: usize,
 }
 

@@ -58,7 +58,9 @@ pub struct Candidates {
     pub wording: Wording,
     /// As in "summarise this document".
     pub names_no_subject: bool,
-    /// In the searched indexes, on average.
+    /// Of the searched indexes.
+    pub passages: usize,
+    /// In those, on average.
     pub passages_a_document: f32,
 }
 
@@ -106,6 +108,7 @@ impl Lookup {
             names_no_subject: asked[0].terms.iter().all(|term| term.subject_share == 0.0),
             shares: asked.swap_remove(0).shares,
             wording,
+            passages: statistics.passages,
             passages_a_document: statistics.passages_a_document(),
         }
     }

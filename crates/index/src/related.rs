@@ -10,6 +10,10 @@ use crate::{
 };
 
 const RELATED: f32 = 0.54;
+/// The best of fewer passages than this comes less near by chance, so the bar is lower: by this much for each
+/// factor of e.
+const MANY_PASSAGES: f32 = 1000.0;
+const ALLOWANCE: f32 = 0.03;
 const WORDS_WEIGHT: f32 = 0.75;
 /// Some passage holds fewer rare words than this by chance.
 const TELLING_SUBSTANCE: f32 = 2.0;
@@ -34,10 +38,11 @@ pub fn is_related(candidates: &Candidates, standards: &[Standard]) -> bool {
     let shared = |candidate: &Candidate, probe: usize, substance: f32| {
         candidate.matches[probe].coverage * (substance / ANSWER_SUBSTANCE).min(1.0)
     };
+    let bar = RELATED - ALLOWANCE * (MANY_PASSAGES / candidates.passages.max(1) as f32).ln().max(0.0);
     let own = best(Role::Question, &evidence);
     let is_follow_up = candidates.leans_on_chat()
         || (candidates.question_substance() <= FOLLOW_UP_SUBSTANCE && own >= PLAUSIBLE);
     let is_chat_related =
-        || best(Role::Conversation, &evidence) >= RELATED || best(Role::Answer, &shared) >= ANSWER_COVERAGE;
-    !wording.is_pleasantry && (own >= RELATED || (is_follow_up && is_chat_related()))
+        || best(Role::Conversation, &evidence) >= bar || best(Role::Answer, &shared) >= ANSWER_COVERAGE;
+    !wording.is_pleasantry && (own >= bar || (is_follow_up && is_chat_related()))
 }

@@ -44,8 +44,8 @@ pub fn estimate(text: &str) -> usize {
     for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
         match word.bytes().filter(u8::is_ascii_digit).count() {
             0 => {
-                (as_english, as_foreign) =
-                    (as_english + word.len().div_ceil(6), as_foreign + (3 * word.len()).div_ceil(8));
+                as_english += word.len().div_ceil(6);
+                as_foreign += if word.len() <= 3 { 1 } else { (2 * word.len()).div_ceil(5) };
                 words += 1;
                 english_words += usize::from(ENGLISH.iter().any(|it| it.eq_ignore_ascii_case(word)));
             }

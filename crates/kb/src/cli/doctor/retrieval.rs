@@ -47,18 +47,21 @@ fn same_server(specimen: &Specimen) -> String {
     )
 }
 
-/// Passages of all but the same score may change places.
+/// Passages of all but the same score may change places, and hits that touch are one source.
 fn ranks_alike(sources: &[&str], hits: &[Hit]) -> bool {
-    sources.iter().zip(hits).all(|(source, expected)| {
+    let score_of = |source: &&str| {
         let source = percent_decode_str(source).decode_utf8_lossy();
         // A long name has lost its start.
         let is_named = |hit: &&Hit| {
             let name = format!("{}#{}", hit.passage.document, hit.passage.ord);
             name == source || source.strip_prefix('…').is_some_and(|end| name.ends_with(end))
         };
-        let found = hits.iter().find(is_named).or(hits.last());
-        found.is_some_and(|found| (found.scores.score - expected.scores.score).abs() <= SAME_SCORE)
-    })
+        hits.iter().find(is_named).or(hits.last()).map_or(0.0, |hit| hit.scores.score)
+    };
+    let scores: Vec<_> = sources.iter().map(score_of).collect();
+    let [best, least] = [0, hits.len().min(DEFAULT_K as usize) - 1].map(|rank| hits[rank].scores.score);
+    scores[0] >= best - SAME_SCORE
+        && scores.windows(2).all(|pair| (least - SAME_SCORE..=pair[0] + SAME_SCORE).contains(&pair[1]))
 }
 
 /// The value of `x-llmgw-retrieval`, or why the filter refused.
