@@ -121,7 +121,8 @@ def test_the_chart_and_one_policy_give_a_jwt_its_passages(pod, model, translate)
 
         assert result() == "found"
         assert b"27 days" in chats(model)[-1].body
-        assert wait_for(lambda: result(content="holiday " * WINDOW) == "no-room", "the context length")
+        long = "How many days of paid holiday? " * (WINDOW // 4)
+        assert wait_for(lambda: result(content=long) == "no-room", "the context length", 30)
 
         assert ask(envoy.url, member_of("sales")).status_code == 200
         assert b"27 days" not in chats(model)[-1].body

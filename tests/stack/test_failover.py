@@ -32,6 +32,7 @@ def deployment(tmp_path, model):
         kb("default", "set", org, "docs")
         envoy = running.enter_context(Envoy(PLUGIN, {"kb": ports, "embeddings": ports, "model": model.port}))
         yield SimpleNamespace(postgres=postgres, replicas=replicas, url=envoy.url, key=kb.key(org))
+        print(envoy.admin("/stats?usedonly&filter=outlier|retry|health_check|_fail|_5|reset|destroy").text)
 
 
 @contextmanager

@@ -160,6 +160,11 @@ impl Lookup {
             }
         };
         let mut candidates: Vec<_> = picked.iter().map(candidate).collect();
+        let has_names = asked.iter().flat_map(|asked| &asked.terms).any(|term| term.name_weight > 0.0);
+        if statistics.passages_a_document() == 1.0 && !has_names {
+            // The documents are their passages, and have nothing to add.
+            return Some(candidates);
+        }
         let documents = Documents::of(index, &picked.iter().map(|&at| origins[at]).collect::<Vec<_>>());
         for (probe, asked) in asked.iter().enumerate() {
             documents.rate(&mut candidates, probe, asked, statistics.passages_a_document());

@@ -102,7 +102,7 @@ pub fn plan(
     ranked: &[Ranked],
     budget: Budget,
 ) -> Vec<Planned> {
-    let (documents, hits) = hits(indexes, candidates, ranked, budget.k.unwrap_or(1));
+    let (documents, hits) = hits(indexes, candidates, ranked, budget);
     let Some(best) = hits.first() else { return Vec::new() };
     let named = candidates.all[ranked[0].candidate].matches[0].document.name_coverage;
     let mut growth = Growth::new(&documents, &hits, budget);
@@ -118,26 +118,36 @@ fn hits<'a>(
     indexes: &'a [Searched],
     candidates: &Candidates,
     ranked: &[Ranked],
-    promised: usize,
+    budget: Budget,
 ) -> (Vec<Outline<'a>>, Vec<Hit>) {
     let (mut documents, mut hits, mut covered) = (Vec::<Outline>::new(), Vec::new(), 0u64);
+    let promised = budget.k.unwrap_or(1);
     for (rank, it) in ranked.iter().enumerate().take(HITS) {
         let candidate = &candidates.all[it.candidate];
-        let Some((outline, ord)) = indexes[candidate.index].index.outline_of(it.id) else { continue };
-        let known = documents.iter().position(|known| known.id() == outline.id());
         // One document must not crowd out a second, which holds the rest of what was asked.
         let new = candidate.matches[0].held & !covered;
         let shares = candidates.shares.iter().zip(0..HELD_TERMS).filter(|(_, bit)| new >> bit & 1 == 1);
-        let lift =
-            if known.is_none() { NOVELTY_LIFT * shares.map(|(share, _)| share).sum::<f32>() } else { 0.0 };
-        let worth = ((it.scores.score + lift - ranked[0].scores.score) / SCORE_SCALE).exp().min(1.0);
+        let novelty = NOVELTY_LIFT * shares.map(|(share, _)| share).sum::<f32>();
         let (own, best) = (it.scores, ranked[0].scores);
         // Among few candidates a good one can score below the average, so its relevance may speak for it too.
-        let stands_out = own.score + lift >= LEAST_SCORE_SHARE * best.score
-            || own.relevance >= LEAST_RELEVANCE_SHARE * best.relevance;
-        if rank >= promised && !stands_out {
+        let serves = |lift: f32| {
+            rank < promised
+                || own.score + lift >= LEAST_SCORE_SHARE * best.score
+                || own.relevance >= LEAST_RELEVANCE_SHARE * best.relevance
+        };
+        // With `k`, a further hit can only join a source, which takes a document of several passages.
+        if !serves(novelty)
+            || (budget.k.is_some() && rank >= promised && candidates.passages_a_document == 1.0)
+        {
             continue;
         }
+        let Some((outline, ord)) = indexes[candidate.index].index.outline_of(it.id) else { continue };
+        let known = documents.iter().position(|known| known.id() == outline.id());
+        let lift = if known.is_none() { novelty } else { 0.0 };
+        if !serves(lift) {
+            continue;
+        }
+        let worth = ((own.score + lift - best.score) / SCORE_SCALE).exp().min(1.0);
         if hits.len() < BEST_HITS || (known.is_none() && worth > 0.5) {
             covered |= new;
         }

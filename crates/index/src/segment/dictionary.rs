@@ -54,8 +54,26 @@ impl<'a> Dictionary<'a> {
 
     /// The postings of a key that has no tail.
     pub fn term(&self, head: u64) -> Option<(&'a [u32], Peak)> {
-        let at = self.entries.binary_search_by_key(&head, |entry| entry.head).ok()?;
+        let near = self.around(head)?;
+        let at = near.start + self.entries[near].binary_search_by_key(&head, |entry| entry.head).ok()?;
         Some((self.postings(at..at + 1), self.entries[at].peak))
+    }
+
+    /// A few entries among which this head must be. Hashes are spread evenly, so three guesses by
+    /// interpolation come close, where a binary search would wait for memory twenty times.
+    fn around(&self, head: u64) -> Option<Range<usize>> {
+        let (entries, count) = (self.entries, self.entries.len());
+        let last = count.checked_sub(1)? as i128;
+        let guess = |at: usize, known: u64| {
+            (at as i128 + (((i128::from(head) - i128::from(known)) * last) >> 64)).clamp(0, last) as usize
+        };
+        let at = (0..2).fold(guess(0, 0), |at, _| guess(at, entries[at].head));
+        let mut ranges =
+            (1..).map(|step| 1 << (3 * step)).map(|by| at.saturating_sub(by)..count.min(at + by));
+        ranges.find(|near| {
+            (near.start == 0 || entries[near.start].head <= head)
+                && entries.get(near.end).is_none_or(|it| it.head > head)
+        })
     }
 
     /// The entry of this key, or an empty range where it would be.

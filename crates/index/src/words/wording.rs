@@ -43,8 +43,8 @@ fn words_of(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != ';').filter(|word| !word.is_empty())
 }
 
-fn is_listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+fn word_set(words: &str) -> FxHashSet<&str> {
+    words.split_whitespace().collect()
 }
 
 pub fn is_request(stem: Term) -> bool {
@@ -71,13 +71,16 @@ pub struct Wording {
 impl Wording {
     pub fn of(message: &str) -> Self {
         let message = message.to_lowercase();
-        let has_any = |list: &str| words_of(&message).any(|word| is_listed(list, word));
+        static LISTS: LazyLock<[FxHashSet<&str>; 3]> =
+            LazyLock::new(|| [WHOLE, PLEASANTRIES, REFERENCES].map(word_set));
+        let [whole, pleasantries, references] = &*LISTS;
+        let has_any = |list: &FxHashSet<&str>| words_of(&message).any(|word| list.contains(word));
         Self {
-            asks_for_whole: has_any(WHOLE) || WHOLE_PHRASES.iter().any(|phrase| message.contains(phrase)),
-            is_pleasantry: has_any(PLEASANTRIES)
-                && words_of(&message).all(|word| is_listed(PLEASANTRIES, word) || is_common(word))
-                && !(has_any(REFERENCES) && message.contains('?')),
-            refers_back: has_any(REFERENCES),
+            asks_for_whole: has_any(whole) || WHOLE_PHRASES.iter().any(|phrase| message.contains(phrase)),
+            is_pleasantry: has_any(pleasantries)
+                && words_of(&message).all(|word| pleasantries.contains(word) || is_common(word))
+                && !(has_any(references) && message.contains('?')),
+            refers_back: has_any(references),
         }
     }
 }

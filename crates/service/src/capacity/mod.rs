@@ -20,8 +20,8 @@ pub const UPKEEP: &str = ":upkeep";
 /// What the smallest file's reader is allowed.
 pub const MIN_READER_BYTES: usize = 64 << 20;
 
-/// The longest that a write keeps a core from its own tenant's searches.
-const WRITE_TURN: Duration = Duration::from_millis(100);
+/// The longest that a call to the store keeps a core from its own tenant's searches.
+const STORE_TURN: Duration = Duration::from_millis(100);
 
 pub struct Capacity {
     /// For the loaded indexes. Most of it is mapped files, which the kernel takes back under pressure.
@@ -95,17 +95,17 @@ impl Capacity {
         run(Priority::Interactive, Some(turn), |_| work()).await
     }
 
-    /// A large write cannot run at a low priority, since a revocation may be waiting behind it. So while other
-    /// tenants are searching, it takes one of the cores that its own tenant's searches may use.
-    pub async fn on_a_core<T>(&self, tenant: &str, write: impl Future<Output = T>) -> T {
-        let mut write = pin!(write);
+    /// A large call to the store cannot run at a low priority, since a revocation may be waiting behind it. So
+    /// while other tenants are searching, it takes one of the cores that its own tenant's searches may use.
+    pub async fn on_a_core<T>(&self, tenant: &str, call: impl Future<Output = T>) -> T {
+        let mut call = pin!(call);
         if self.lookups.is_contested() {
             let _turn = self.lookups.turn(tenant).await;
-            if let Ok(written) = tokio::time::timeout(WRITE_TURN, &mut write).await {
-                return written;
+            if let Ok(outcome) = tokio::time::timeout(STORE_TURN, &mut call).await {
+                return outcome;
             }
         }
-        write.await
+        call.await
     }
 
     /// Work on a document. It waits for as long as it takes.

@@ -1,7 +1,7 @@
 //! Keeps one generation's index in step with the store's change log.
 
 use crate::{
-    capacity::{Capacity, Priority, run},
+    capacity::{Capacity, Priority, aside, run},
     error::{Error, Result},
     source,
 };
@@ -150,7 +150,7 @@ impl Follower {
             let turn = self.capacity.loading.turn(&self.tenant).await;
             let cursor = Cursor { position: draft.position, last_passage: draft.index.last_passage() };
             let asked = Instant::now();
-            let page = match self.store.changes(&self.generation, cursor, limit).await? {
+            let page = match self.changes(cursor, limit).await? {
                 Changes::Page(page) => page,
                 Changes::Diverged => {
                     tracing::warn!(
@@ -183,6 +183,16 @@ impl Follower {
                 return Ok(self.status().snapshot);
             }
         }
+    }
+
+    /// After a full first page there is much to read, which must not hold up other tenants' searches.
+    async fn changes(self: &Arc<Self>, cursor: Cursor, limit: u32) -> Result<Changes> {
+        let follower = self.clone();
+        let reading = async move { follower.store.changes(&follower.generation, cursor, limit).await };
+        Ok(match limit {
+            ..=FIRST_PAGE => reading.await?,
+            _ => self.capacity.on_a_core(&self.tenant, aside(reading)).await??,
+        })
     }
 
     fn open(&self) -> Draft {
