@@ -25,7 +25,9 @@ class Rig:
     model: Upstream
 
     def headers(self, sources="header"):
-        return {"X-Llmgw-Knowledge": "*", "X-Llmgw-Sources": sources}
+        # One source answers the question, and citations are tested with several.
+        several = {} if sources == "header" else {"X-Llmgw-Knowledge-K": "5"}
+        return several | {"X-Llmgw-Knowledge": "*", "X-Llmgw-Sources": sources}
 
     def call_first(self, name, **arguments):
         """The model's first answer calls this tool."""
