@@ -31,7 +31,7 @@ def assert_holds(now, then):
 
 
 def unranked(held):
-    """Ranking improves from release to release. The cosine does not, so it shows that the vectors are whole."""
+    """Ranking changes between releases. The cosine does not, so it shows that the vectors are whole."""
 
     def stored(hit):
         return {name: it for name, it in hit.items() if name not in ("score", "text_score", "relevance")}
