@@ -68,10 +68,11 @@ def test_the_sdks_give_annotations_and_links(rig, api, stream):
     text, cited = api(rig, "annotations", stream)
     assert (text, cited[0][:2]) == (ANSWER, (ADDRESS, "holidays.md"))
     assert ("27 days" if api is messages else "[1]") in cited[0][2]
-    assert len({address for address, *_ in cited}) == 5
+    # The five best passages are in three documents.
+    assert len({address for address, *_ in cited}) == 3
 
     text, cited = api(rig, "links", stream)
-    assert text.startswith(WITH_LINKS) and "\n5. [" in text and cited == []
+    assert text.startswith(WITH_LINKS) and "\n3. [" in text and cited == []
     rig.assert_grounded(2)
 
 
