@@ -1,6 +1,8 @@
       # For a cluster of llmgw-kb's replicas. envoy.sh adds these lines to two in envoy/envoy.yaml.
       # A dead container's address answers nothing: give up soon, and send the filter's retry elsewhere.
       connect_timeout: 0.5s
+      # Otherwise the workers can hear of an ejection a second late, and retries still go to the dead replica.
+      common_lb_config: {update_merge_window: 0s}
       outlier_detection:
         split_external_local_origin_errors: true
         consecutive_local_origin_failure: 1
