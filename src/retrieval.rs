@@ -53,6 +53,7 @@ impl Retrieval {
             k: DEFAULT_K,
             k_is_default: false,
             filter: None,
+            shadow: false,
         };
         Self {
             worker,

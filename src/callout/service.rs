@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 /// What serde would write, without its slow look at every byte of the vectors: base64 needs no escapes.
 pub fn search_json(search: &SearchRequest) -> String {
-    let SearchRequest { selection, question, conversation, answer, k, k_is_default, filter } = search;
+    let SearchRequest { selection, question, conversation, answer, k, k_is_default, filter, shadow } = search;
     let vectors = question.vectors.values().map(String::len).sum::<usize>();
     let mut json = String::with_capacity(512 + question.text.len() + vectors);
     json.push_str(r#"{"selection":"#);
@@ -26,6 +26,9 @@ pub fn search_json(search: &SearchRequest) -> String {
     }
     if *k_is_default {
         json.push_str(r#","k_is_default":true"#);
+    }
+    if *shadow {
+        json.push_str(r#","shadow":true"#);
     }
     if let Some(filter) = filter {
         json.push_str(r#","filter":"#);

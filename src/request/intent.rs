@@ -136,7 +136,7 @@ fn selection(
             return Err(Cause::InvalidKey.because(message));
         }
     };
-    Ok(Selection { collections, project, identity })
+    Ok(Selection { collections, project, identity, user: None })
 }
 
 /// The names in `X-Llmgw-Knowledge`, or nothing for `none`.

@@ -28,8 +28,11 @@ pub const CUT_HEADER: &str = "x-llmgw-cut";
 pub const AFFINITY_HEADER: &str = "x-llmgw-affinity";
 /// The Model Context Protocol, over HTTP.
 pub const MCP_PATH: &str = "/mcp";
-/// On a request to [`MCP_PATH`], beside the gateway secret: an [`Identity`] as percent-encoded JSON.
+/// On a request to [`MCP_PATH`], with the gateway secret: an [`Identity`] as percent-encoded JSON. Beside a
+/// key it is that key's [`Selection::user`].
 pub const IDENTITY_HEADER: &str = "x-llmgw-identity";
+/// The gateway secret, on a call whose `Authorization` holds a key and which names a [`Selection::user`].
+pub const GATEWAY_HEADER: &str = "x-llmgw-gateway";
 
 /// In place of a name: every collection that the caller may read.
 pub const ALL_COLLECTIONS: &str = "*";
@@ -83,6 +86,10 @@ pub struct Selection {
     /// Believed only from the holder of the gateway secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<Identity>,
+    /// The person for whom the key's holder asks, as a chat UI does. The search is then that person's.
+    /// Believed only with the gateway secret in the header `x-llmgw-gateway`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<Identity>,
 }
 
 impl Selection {
@@ -101,9 +108,12 @@ pub struct Resolution {
     pub caller: String,
     /// The distinct models of the collections. Empty when a default or `*` has nothing readable.
     pub models: Vec<EmbeddingModel>,
-    /// The ids of the collections, which make the cache salt of a request that has nothing to search for.
+    /// As [`SearchResponse::collections`]. They make the cache salt of a request that has nothing to search for.
     #[serde(default)]
     pub collections: Vec<String>,
+    /// Set for a key that expires: it is refused after this many milliseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_in_ms: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,6 +150,9 @@ pub struct SearchRequest {
     /// The text of `X-Llmgw-Knowledge-Filter`, which the service alone parses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub filter: Option<String>,
+    /// The search is a trial, and nobody is given its passages.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shadow: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -154,8 +167,9 @@ pub struct Query {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct SearchResponse {
-    /// The ids of the collections searched, which make the cache salt. Empty when a default or `*` has
-    /// nothing readable left: then no search ran.
+    /// What the cache salt is made of: the ids of the collections searched and, where restrictions bear on the
+    /// caller, a last entry `view_…` that stands for the documents that it may read. Empty when a default or
+    /// `*` has nothing readable left: then no search ran.
     pub collections: Vec<String>,
     /// The sources, best first.
     pub passages: Vec<Passage>,

@@ -28,6 +28,7 @@ impl Service {
             caller: caller.name,
             models: models.collect(),
             collections: collections.iter().map(|collection| collection.id.clone()).collect(),
+            expires_in_ms: None,
         })
     }
 
