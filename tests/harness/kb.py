@@ -90,7 +90,7 @@ class Kb:
 
         def address() -> re.Match[str] | None:
             assert self.process.poll() is None, self.log()
-            return re.search(r"listening on (http://[\d.]+:(\d+))\D", self.log())
+            return re.search(r"listening on (https?://[\d.]+:(\d+))\D", self.log())
 
         found = wait_for(address, "llmgw-kb to start", 300)
         self.url, self.port = found[1], int(found[2])

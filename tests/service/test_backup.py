@@ -85,7 +85,7 @@ def test_a_damaged_backup_or_a_store_in_use_is_refused_before_any_change(source,
             (whole[:-200], "is cut off"),
             ("".join(lines[:-1]), "not whole"),
             ("".join(lines[:3] + lines[4:]), "not whole"),
-            (whole.replace('"format":1', '"format":2'), "has format 2"),
+            (whole.replace('"format":2', '"format":3'), "has format 3"),
         ]:
             backup.write_text(text)
             assert cause in target.refusal("import", backup)

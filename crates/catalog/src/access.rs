@@ -100,7 +100,9 @@ impl Catalog {
         key_id: Option<&str>,
     ) -> Result<Credentials> {
         let credentials = match (own, key_id) {
-            (Credentials::Admin, Some(id)) => Credentials::Key(self.find_key(id)?.clone()),
+            (Credentials::Admin, Some(id)) => {
+                self.find_key(id)?.credentials().map_err(|it| Kind::Invalid.because(it))?
+            }
             (_, Some(_)) => return Err(Kind::Forbidden.because("only the admin key may ask as another key")),
             (_, None) => own.clone(),
         };
@@ -124,7 +126,7 @@ impl Catalog {
             Credentials::Admin => self.scopes.iter().map(|scope| scope.path.as_str()).collect(),
             Credentials::Key(Key { holder: Holder::Scope(path), .. }) => vec![path],
             Credentials::Key(Key { holder: Holder::User(user), .. }) => self.projects_of(user).collect(),
-            Credentials::Gateway | Credentials::Scope(_) => Vec::new(),
+            Credentials::Key(_) | Credentials::Gateway | Credentials::Scope(_) => Vec::new(),
         };
         let by_parts = |path: &str| fold(path).split('/').map(String::from).collect::<Vec<_>>();
         let mut scopes = BTreeMap::new();
@@ -143,6 +145,8 @@ impl Catalog {
         let paths = self.scopes.iter().map(|scope| scope.path.as_str());
         let scopes: BTreeSet<_> = paths.filter(|&path| Caller::at([path]).reads(collection)).collect();
         let reads = |key: &&Key| match &key.holder {
+            _ if key.has_expired() => false,
+            Holder::Admin(_) => true,
             Holder::Scope(path) => scopes.contains(path.as_str()),
             Holder::User(user) => self.projects_of(user).any(|project| scopes.contains(project)),
         };
@@ -163,6 +167,7 @@ impl Catalog {
     fn key_caller(&self, key: &Key, project: Option<&str>) -> Result<Caller> {
         let mut own_defaults = vec![format!("key:{}", key.id)];
         let caller = match &key.holder {
+            Holder::Admin(_) => return Ok(Caller::admin()),
             Holder::Scope(path) => {
                 Caller { writes: key.write.then(|| path.clone()), ..Caller::at([path.as_str()]) }
             }

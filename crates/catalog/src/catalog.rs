@@ -1,6 +1,7 @@
 //! The tables of the catalog, and lookups that need no caller.
 
 use crate::{
+    declared::Declared,
     error::{Kind, Result},
     names,
     records::{Binding, Collection, DefaultList, Generation, Key, Member, Model, Scope},
@@ -16,6 +17,7 @@ pub struct Catalog {
     pub members: Table<Member>,
     pub bindings: Table<Binding>,
     pub defaults: Table<DefaultList>,
+    pub declared: Table<Declared>,
 }
 
 impl Catalog {
@@ -28,6 +30,7 @@ impl Catalog {
             self.members.changes_to(&after.members),
             self.bindings.changes_to(&after.bindings),
             self.defaults.changes_to(&after.defaults),
+            self.declared.changes_to(&after.declared),
         ];
         tables.into_iter().flatten().collect()
     }
@@ -42,6 +45,7 @@ impl Catalog {
             Member::KIND => self.members.restore(json),
             Binding::KIND => self.bindings.restore(json),
             DefaultList::KIND => self.defaults.restore(json),
+            Declared::KIND => self.declared.restore(json),
             _ => return Err(format!("the store holds an unknown record: {kind}")),
         }
         .map_err(|cause| format!("a stored {kind} is damaged: {cause}"))

@@ -5,18 +5,15 @@ use crate::{
     catalog::Catalog,
     error::{Error, Kind, Result},
     limits::{MAX_CONTEXT_CHARS, MAX_PREFIX_BYTES, MIN_CONTEXT_CHARS, MIN_MODEL_TOKENS, PROJECT_DEPTH},
-    names::{check_name, check_text, depth, fold, hash_secret, lineage, random},
+    names::{check_name, check_text, depth, fold, lineage, random},
     records::{
-        Binding, Calibration, Collection, CollectionSettings, DefaultList, Holder, Key, Member, Model,
+        Binding, Calibration, Collection, CollectionSettings, DefaultList, Holder, Member, Model,
         ModelSettings, Scope,
     },
     table::Record,
 };
-use llmgw_protocol::{KEY_PREFIX, MAX_COLLECTIONS};
-use std::{
-    collections::BTreeSet,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use llmgw_protocol::MAX_COLLECTIONS;
+use std::collections::BTreeSet;
 
 impl Catalog {
     /// Adds the scope and its parents, as far as they are missing.
@@ -56,13 +53,14 @@ impl Catalog {
         };
         self.scopes.rewrite(|scope| repath(&mut scope.path));
         self.collections.rewrite(|collection| repath(&mut collection.owner));
-        self.members.rewrite(|member| repath(&mut member.project));
-        self.bindings.rewrite(|binding| repath(&mut binding.scope));
-        self.defaults.rewrite(|default| {
+        let mut moved = self.members.rewrite(|member| repath(&mut member.project));
+        moved.extend(self.bindings.rewrite(|binding| repath(&mut binding.scope)));
+        moved.extend(self.defaults.rewrite(|default| {
             if !default.target.contains(':') {
                 repath(&mut default.target);
             }
-        });
+        }));
+        self.declared.rewrite(|declared| declared.follow(&moved));
         self.keys.rewrite(|key| {
             if let Holder::Scope(path) = &mut key.holder {
                 repath(path);
@@ -85,7 +83,7 @@ impl Catalog {
         let collections = self.collections.iter().map(|it| (it.owner.as_str(), "collection", &it.name));
         let keys = self.keys.iter().filter_map(|key| match &key.holder {
             Holder::Scope(path) => Some((path.as_str(), "key", &key.id)),
-            Holder::User(_) => None,
+            Holder::User(_) | Holder::Admin(_) => None,
         });
         if let Some((path, kind, name)) =
             scopes.chain(collections).chain(keys).find(|(path, ..)| paths.contains(*path))
@@ -197,42 +195,6 @@ impl Catalog {
         self.defaults.rewrite(|default| default.collections.retain(|id| !ids.contains(id)));
     }
 
-    /// Returns the key's secret too, which is kept nowhere.
-    pub fn create_key(&mut self, holder: Holder, write: bool, label: String) -> Result<(Key, String)> {
-        let holder = match holder {
-            Holder::Scope(scope) => Holder::Scope(self.scope(&scope)?.path.clone()),
-            Holder::User(user) => check_text("user", &user).map(|()| Holder::User(user))?,
-        };
-        let secret = random(KEY_PREFIX, 24);
-        let created = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let key = Key { id: random("key_", 8), hash: hash_secret(&secret), holder, write, label, created };
-        Ok((self.put_key(key)?, secret))
-    }
-
-    pub fn put_key(&mut self, key: Key) -> Result<Key> {
-        if key.write && matches!(key.holder, Holder::User(_)) {
-            return Err(Kind::Invalid.because("a personal key only reads"));
-        }
-        if !key.label.is_empty() {
-            check_text("label", &key.label)?;
-        }
-        self.keys.put(key.clone());
-        Ok(key)
-    }
-
-    /// By its id or its hash, so that the key itself need not travel in a URL.
-    pub fn find_key(&self, id_or_hash: &str) -> Result<&Key> {
-        let found = self.keys.get(id_or_hash).or_else(|| self.keys.by_id(id_or_hash));
-        found.ok_or_else(|| Kind::NotFound.because("no such key"))
-    }
-
-    pub fn revoke_key(&mut self, id_or_hash: &str) -> Result<Key> {
-        let key = self.find_key(id_or_hash)?.clone();
-        self.keys.remove(&key.hash);
-        self.defaults.remove(&format!("key:{}", key.id));
-        Ok(key)
-    }
-
     fn checked_member(&self, Member { project, user }: Member) -> Result<Member> {
         check_text("user", &user)?;
         let project = self.scope(&project)?.path.clone();
@@ -283,12 +245,25 @@ impl Catalog {
     fn default_target(&self, target: &str) -> Result<(String, Option<String>)> {
         match target.split_once(':') {
             Some(("user", user)) => check_text("user", user).map(|()| (target.into(), None)),
-            Some(("key", key)) => self.find_key(key).map(|key| match &key.holder {
-                Holder::Scope(path) => (format!("key:{}", key.id), Some(path.clone())),
-                Holder::User(_) => (format!("key:{}", key.id), None),
+            Some(("key", key)) => self.find_key(key).and_then(|key| match &key.holder {
+                Holder::Scope(path) => Ok((format!("key:{}", key.id), Some(path.clone()))),
+                Holder::User(_) => Ok((format!("key:{}", key.id), None)),
+                Holder::Admin(_) => Err(Kind::Invalid.because("an admin key has no default")),
             }),
             _ => self.scope(target).map(|scope| (scope.path.clone(), Some(scope.path.clone()))),
         }
+    }
+
+    /// The collection that `name` means in the default of `target`.
+    pub(crate) fn named_in_default(&self, target: &str, name: &str) -> Result<&Collection> {
+        let (target, home) = self.default_target(target)?;
+        let found = self
+            .find_readable(&Caller::at(home.as_deref()), name)
+            .or_else(|_| self.find_readable(&Caller::admin(), name))?;
+        if home.as_deref().is_some_and(|home| lineage(home).last() != lineage(&found.owner).last()) {
+            return Err(Kind::Invalid.because(format!("nobody in {target} can read {}", found.path())));
+        }
+        Ok(found)
     }
 
     /// Keeps ids, so that a collection made later cannot take over a default by its name.
@@ -300,16 +275,10 @@ impl Catalog {
         if names.len() > MAX_COLLECTIONS {
             return Err(Kind::Invalid.because(format!("a default has at most {MAX_COLLECTIONS} collections")));
         }
-        let (target, home) = self.default_target(&target)?;
-        let from_there = Caller::at(home.as_deref());
+        let (target, _) = self.default_target(&target)?;
         let mut collections = Vec::new();
         for name in &names {
-            let found = self
-                .find_readable(&from_there, name)
-                .or_else(|_| self.find_readable(&Caller::admin(), name))?;
-            if home.as_deref().is_some_and(|home| lineage(home).last() != lineage(&found.owner).last()) {
-                return Err(Kind::Invalid.because(format!("nobody in {target} can read {}", found.path())));
-            }
+            let found = self.named_in_default(&target, name)?;
             if !collections.contains(&found.id) {
                 collections.push(found.id.clone());
             }

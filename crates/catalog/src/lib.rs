@@ -4,8 +4,11 @@
 
 mod access;
 mod catalog;
+mod configure;
+mod declared;
 mod edit;
 mod error;
+mod keys;
 pub mod limits;
 mod manifest;
 mod names;
@@ -16,6 +19,7 @@ mod tests;
 
 pub use access::{Caller, Credentials};
 pub use catalog::Catalog;
+pub use declared::Declared;
 pub use error::{Error, Kind, Result};
 pub use manifest::{DeclaredCollection, Manifest};
 pub use names::hash_secret;

@@ -10,8 +10,8 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
-/// The configuration of llmgw-kb. A section that is given is made to match exactly; one that is left out
-/// is left as it is.
+/// The configuration of llmgw-kb. `apply` makes a section that is given match exactly, and leaves the others
+/// as they are. `serve --config` manages only the entries that the file declares.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemas", derive(utoipa::ToSchema, schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -54,7 +54,29 @@ pub struct DeclaredDefault {
     pub when: When,
 }
 
-fn distinct(section: &str, names: impl Iterator<Item = String>) -> Result<HashSet<String>> {
+impl DeclaredCollection {
+    pub(crate) fn put_in(self, catalog: &mut Catalog) -> Result<Collection> {
+        match catalog.collection_at(&self.path).cloned() {
+            Some(known) => catalog.put_collection(Collection { settings: self.settings, ..known }),
+            None => catalog.create_collection(&Caller::admin(), &self.path, self.settings),
+        }
+    }
+}
+
+impl DeclaredDefault {
+    /// Its collections are still names.
+    pub(crate) fn targeted_in(self, catalog: &Catalog) -> Result<DefaultList> {
+        let Self { scope, user, collections, context, when } = self;
+        let target = match (scope, user) {
+            (Some(scope), None) => catalog.scope(&scope)?.path.clone(),
+            (None, Some(user)) => format!("user:{user}"),
+            _ => return Err(Kind::Invalid.because("a default names exactly one of scope and user")),
+        };
+        Ok(DefaultList { target, collections, context, when })
+    }
+}
+
+pub(crate) fn distinct(section: &str, names: impl Iterator<Item = String>) -> Result<HashSet<String>> {
     let mut seen = HashSet::new();
     for name in names {
         if let Some(repeated) = seen.replace(name) {
@@ -65,7 +87,11 @@ fn distinct(section: &str, names: impl Iterator<Item = String>) -> Result<HashSe
 }
 
 /// Names the entry that a failure came from.
-fn each<T: Clone, R>(section: &str, entries: &[T], mut apply: impl FnMut(T) -> Result<R>) -> Result<()> {
+pub(crate) fn each<T: Clone, R>(
+    section: &str,
+    entries: &[T],
+    mut apply: impl FnMut(T) -> Result<R>,
+) -> Result<()> {
     entries.iter().enumerate().try_for_each(|(index, entry)| {
         apply(entry.clone())
             .map(drop)
@@ -92,15 +118,9 @@ impl Manifest {
         if let Some(defaults) = &self.defaults {
             catalog.defaults.retain(|default| default.target.starts_with("key:"));
             let mut targets = Vec::new();
-            each("defaults", defaults, |DeclaredDefault { scope, user, collections, context, when }| {
-                let target = match (scope, user) {
-                    (Some(scope), None) => catalog.scope(&scope)?.path.clone(),
-                    (None, Some(user)) => format!("user:{user}"),
-                    _ => return Err(Kind::Invalid.because("a default names exactly one of scope and user")),
-                };
-                catalog
-                    .set_default(DefaultList { target, collections, context, when })
-                    .map(|set| targets.push(set.target))
+            each("defaults", defaults, |default| {
+                let default = default.targeted_in(catalog)?;
+                catalog.set_default(default).map(|set| targets.push(set.target))
             })?;
             distinct("defaults", targets.into_iter())?;
         }
@@ -112,12 +132,7 @@ impl Manifest {
         let wanted = distinct("collections", collections.iter().map(|it| fold(it.path.trim_matches('/'))))?;
         let others = catalog.collections.iter().filter(|known| !wanted.contains(&fold(&known.path())));
         catalog.remove_collections(&others.map(|other| other.id.clone()).collect());
-        each("collections", collections, |DeclaredCollection { path, settings }| {
-            match catalog.collection_at(&path).cloned() {
-                Some(known) => catalog.put_collection(Collection { settings, ..known }),
-                None => catalog.create_collection(&Caller::admin(), &path, settings),
-            }
-        })
+        each("collections", collections, |collection| collection.put_in(catalog))
     }
 
     fn remove_other_scopes(&self, catalog: &mut Catalog) -> Result<()> {

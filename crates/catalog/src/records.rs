@@ -169,6 +169,8 @@ pub enum Holder {
     Scope(String),
     /// The user of a personal key.
     User(String),
+    /// The name of an admin key.
+    Admin(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -181,6 +183,9 @@ pub struct Key {
     pub label: String,
     /// Seconds since 1970.
     pub created: u64,
+    /// Milliseconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_ms: Option<u64>,
 }
 
 impl Record for Key {

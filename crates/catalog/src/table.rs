@@ -71,12 +71,17 @@ impl<R: Record> Table<R> {
         self.keys_by_id.retain(|_, key| self.records.contains_key(key));
     }
 
-    /// Edits every record, even in ways that change its key.
-    pub(crate) fn rewrite(&mut self, edit: impl Fn(&mut R)) {
-        for mut record in std::mem::take(self).records.into_values() {
+    /// Edits every record, even in ways that change its key. Gives each [`identity`] that changed, and to what.
+    pub(crate) fn rewrite(&mut self, edit: impl Fn(&mut R)) -> Vec<(String, String)> {
+        let mut moved = Vec::new();
+        for (key, mut record) in std::mem::take(self).records {
             edit(&mut record);
+            if record.id().is_none() && record.key() != key {
+                moved.push((compound(R::KIND, &key), identity(&record)));
+            }
             self.put(record);
         }
+        moved
     }
 
     /// The records whose key is [`compound`] of `first` and anything.
@@ -108,6 +113,11 @@ impl<R: Record> Table<R> {
 /// No name holds a control character, so the parts cannot run together.
 pub(crate) fn compound(first: &str, second: &str) -> String {
     format!("{first}\u{1f}{second}")
+}
+
+/// Tells a record from every other, of any kind.
+pub(crate) fn identity<R: Record>(record: &R) -> String {
+    compound(R::KIND, &record.id().map_or_else(|| record.key(), String::from))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

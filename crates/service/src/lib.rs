@@ -15,6 +15,7 @@ pub mod metrics;
 mod passages;
 pub mod reading;
 mod rerank;
+mod secrets;
 mod service;
 mod session;
 pub mod source;
@@ -25,6 +26,7 @@ pub use embedding::Embeddings;
 pub use error::{Error, Kind, Result, code};
 pub use llmgw_store::{DocumentInfo, Postgres, Server, Size, Sqlite, Store, limits as store_limits, vector};
 pub use rerank::Reranker;
+pub use secrets::{Role, Secrets};
 pub use service::{Service, Settings};
 pub use session::{Admin, Session};
 pub use use_cases::{
@@ -35,7 +37,7 @@ pub use use_cases::{
     embeddings::{Embedded, Texts},
     explain::Explanation,
     fetch::{Part, Place},
-    keys::KeyInfo,
+    keys::{KeyInfo, KeySettings},
     question::Question,
     search::{Found, Hit},
     upload::Upload,

@@ -8,7 +8,8 @@ use crate::{
     metrics::Metrics,
     reading::Reader,
     rerank::Reranker,
-    session::{Session, tenant_of, unknown_key},
+    secrets::{Role, Secrets},
+    session::{Session, tenant_of},
 };
 use llmgw_catalog::{Catalog, Credentials, hash_secret};
 use llmgw_protocol::Identity;
@@ -29,8 +30,7 @@ use tokio::sync::Notify;
 const FRESH: Duration = Duration::from_millis(250);
 
 pub struct Settings {
-    pub admin_key: String,
-    pub gateway_secret: Option<String>,
+    pub secrets: Arc<Secrets>,
     pub embeddings: Embeddings,
     pub reranker: Option<Reranker>,
     /// The memory budget, in bytes.
@@ -59,9 +59,9 @@ pub struct Service {
     pub(crate) stuck_moves: Mutex<HashMap<String, Error>>,
     pub(crate) is_warming: AtomicBool,
     is_draining: AtomicBool,
-    /// Hashes are compared, so the time that a comparison takes says nothing of the secret.
-    admin_hash: String,
-    gateway_hash: Option<String>,
+    secrets: Arc<Secrets>,
+    /// The one that the latest request was authenticated by.
+    latest_catalog: Mutex<Arc<Catalog>>,
 }
 
 impl Service {
@@ -90,28 +90,30 @@ impl Service {
             stuck_moves: Mutex::default(),
             is_warming: settings.warm.into(),
             is_draining: false.into(),
-            admin_hash: hash_secret(&settings.admin_key),
-            gateway_hash: settings.gateway_secret.as_deref().map(hash_secret),
+            secrets: settings.secrets,
+            latest_catalog: Mutex::default(),
         })
     }
 
+    /// Decides who is shown the detail of a failure. It does not ask the store, whose failure it may be.
     pub fn is_admin_key(&self, token: &str) -> bool {
-        hash_secret(token) == self.admin_hash
+        let catalog = self.latest_catalog.lock().clone();
+        matches!(self.secrets.credentials(&hash_secret(token), &catalog), Ok(Credentials::Admin))
+    }
+
+    pub fn is_gateway_secret(&self, token: &str) -> bool {
+        self.secrets.role_of(&hash_secret(token)) == Some(Role::Gateway)
     }
 
     pub async fn authenticate(&self, token: &str, project: Option<String>) -> Result<Session> {
         let (hash, began) = (hash_secret(token), Instant::now());
         let catalog = self.store.catalog().await?;
-        let credentials = if hash == self.admin_hash {
-            Credentials::Admin
-        } else if self.gateway_hash.as_ref() == Some(&hash) {
-            Credentials::Gateway
-        } else {
-            Credentials::Key(catalog.keys.get(&hash).ok_or_else(unknown_key)?.clone())
-        };
+        let _earlier = std::mem::replace(&mut *self.latest_catalog.lock(), catalog.clone());
+        let secrets = self.secrets.clone();
+        let credentials = secrets.credentials(&hash, &catalog)?;
         let is_counted = !matches!(credentials, Credentials::Admin);
         let body = is_counted.then(|| Arc::new(self.capacity.requests.empty(tenant_of(&credentials)).into()));
-        Ok(Session { credentials, project, identity: None, catalog, began, body })
+        Ok(Session { credentials, hash, secrets, project, identity: None, catalog, began, body })
     }
 
     /// For a request whose headers say all about its caller: it fails at once unless they make one.
@@ -121,7 +123,7 @@ impl Service {
         project: Option<String>,
         identity: Option<Identity>,
     ) -> Result<Session> {
-        if identity.is_some() && self.gateway_hash != Some(hash_secret(token)) {
+        if identity.is_some() && !self.is_gateway_secret(token) {
             return Err(llmgw_catalog::Error::untrusted_gateway().into());
         }
         let session = Session { identity, ..self.authenticate(token, project).await? };
@@ -136,6 +138,11 @@ impl Service {
         } else {
             Ok(self.store.catalog().await?)
         }
+    }
+
+    /// After a wait: fails if the token has been revoked or has expired meanwhile.
+    pub(crate) async fn reauthenticate(&self, session: &Session) -> Result<()> {
+        session.credentials_in(&*self.catalog_for(session).await?).map(drop)
     }
 
     pub async fn readiness(&self) -> Result<()> {

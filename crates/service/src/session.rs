@@ -3,9 +3,10 @@
 use crate::{
     capacity::Permit,
     error::{Error, Kind, Result},
+    secrets::Secrets,
 };
 use llmgw_catalog::{Caller, Catalog, Credentials, Holder, Key};
-use llmgw_protocol::{Identity, Selection, code};
+use llmgw_protocol::{Identity, Selection};
 use parking_lot::Mutex;
 use std::{sync::Arc, time::Instant};
 
@@ -13,6 +14,9 @@ use std::{sync::Arc, time::Instant};
 #[derive(Clone)]
 pub struct Session {
     pub(crate) credentials: Credentials,
+    /// Of the token.
+    pub(crate) hash: String,
+    pub(crate) secrets: Arc<Secrets>,
     /// The project that a personal key acts in.
     pub(crate) project: Option<String>,
     /// Whom the gateway says that it calls for. The catalog believes it only beside the gateway secret.
@@ -24,17 +28,13 @@ pub struct Session {
     pub(crate) body: Option<Arc<Mutex<Permit>>>,
 }
 
-/// Proof that the caller holds the admin key.
+/// Proof that the caller holds an admin key.
 pub struct Admin(pub(crate) Session);
 
 impl Admin {
     pub(crate) fn catalog(&self) -> &Catalog {
         &self.0.catalog
     }
-}
-
-pub(crate) fn unknown_key() -> Error {
-    Kind::Unauthenticated.because("the key is unknown or revoked").coded(code::INVALID_KEY)
 }
 
 /// Whom the holder's work counts against, as long as no more is known of it.
@@ -56,6 +56,21 @@ impl Session {
         }
     }
 
+    /// Who holds the token, for logs: a key's id, `admin`, `admin:NAME` or `gateway`. Never a secret.
+    pub fn holder(&self) -> String {
+        match (&self.credentials, self.key()) {
+            (Credentials::Gateway, _) => "gateway".into(),
+            (Credentials::Key(key), _) => key.id.clone(),
+            (_, Some(Key { holder: Holder::Admin(name), .. })) => format!("admin:{name}"),
+            _ => "admin".into(),
+        }
+    }
+
+    /// The token's record, which a named admin key has too.
+    pub(crate) fn key(&self) -> Option<&Key> {
+        self.catalog.keys.get(&self.hash)
+    }
+
     pub(crate) fn is_admin(&self) -> bool {
         matches!(self.credentials, Credentials::Admin)
     }
@@ -71,14 +86,9 @@ impl Session {
         if is_held { Ok(()) } else { Err(Error::overloaded("llmgw-kb is overloaded")) }
     }
 
-    /// A key is looked up anew, since it may have been changed or revoked while the request waited.
+    /// The token is looked up anew, since it may have been changed, revoked or expired while the request waited.
     pub(crate) fn credentials_in(&self, catalog: &Catalog) -> Result<Credentials> {
-        match &self.credentials {
-            Credentials::Key(key) => {
-                catalog.keys.get(&key.hash).cloned().map(Credentials::Key).ok_or_else(unknown_key)
-            }
-            other => Ok(other.clone()),
-        }
+        self.secrets.credentials(&self.hash, catalog)
     }
 
     pub(crate) fn caller_for(&self, catalog: &Catalog, selection: &Selection) -> Result<Caller> {

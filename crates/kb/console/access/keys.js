@@ -12,11 +12,11 @@ export function keyTable(keys, { showsHolder = true } = {}) {
     [
       h("div", key.label && h("div", h("bdi", key.label)), h("code.id", key.id)),
       showsHolder && holderOf(key),
-      key.write ? badge("Write", "warning") : badge("Read"),
-      h("span.muted", date(key.created)),
+      key.expired ? badge("Expired") : key.write ? badge(key.admin ? "Administer" : "Write", "warning") : badge("Read"),
+      h("span.muted", date(key.created), key.expires && h("div", `until ${date(key.expires)}`)),
       h(
         "div.actions",
-        h("a.button.quiet", { href: link("try", { key: key.id }), "aria-label": `Ask as ${keyName(key)}` }, "Ask as"),
+        !key.admin && !key.expired && h("a.button.quiet", { href: link("try", { key: key.id }), "aria-label": `Ask as ${keyName(key)}` }, "Ask as"),
         h("button.button.quiet.risky", { type: "button", onclick: () => revokeKey(key), "aria-label": `Revoke ${keyName(key)}` }, "Revoke"),
       ),
     ].filter(Boolean);

@@ -20,7 +20,7 @@ export const nameOf = (path) => path.slice(path.lastIndexOf("/") + 1);
 export const parentOf = (path) => path.slice(0, Math.max(0, path.lastIndexOf("/")));
 export const depthOf = (path) => path.split("/").length - 1;
 export const levelOf = (path) => ["Organisation", "Team", "Project"][depthOf(path)];
-export const holderOf = (key) => key.scope ?? `user ${key.user}`;
+export const holderOf = (key) => key.scope ?? (key.admin ? `admin ${key.admin}` : `user ${key.user}`);
 export const keyName = (key) => key.label || key.id;
 
 /** Where a default comes from, as seen from `place`. */

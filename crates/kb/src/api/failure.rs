@@ -48,8 +48,7 @@ pub fn bearer(authorization: Option<&HeaderValue>) -> Option<String> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
 }
 
-/// Logs a failure, and adds its detail for the administrator. The key is compared here, and not looked up,
-/// since the failure may be the store's.
+/// Logs a failure, and adds its detail for the administrator.
 pub async fn follow_up(State(service): Shared, request: Request, next: Next) -> Response {
     let authorization = request.headers().get(AUTHORIZATION).cloned();
     let mut response = next.run(request).await;

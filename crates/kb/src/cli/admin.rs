@@ -11,6 +11,7 @@ use crate::api::{
 };
 use anyhow::{Context, Result};
 use clap::Subcommand;
+use jiff::Timestamp;
 use llmgw_catalog::{self as catalog, DefaultList, ModelSettings, hash_secret};
 use llmgw_protocol::KEY_PREFIX;
 use llmgw_service::KeyInfo;
@@ -212,9 +213,11 @@ pub enum Key {
 
 impl Key {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let columns = &["id", "scope", "user", "write", "label"];
         let answer: KeyInfo = match self {
-            Self::List => return out.table(&client.get::<Vec<KeyInfo>>(&["keys"]).await?, columns),
+            Self::List => {
+                let all: Vec<KeyInfo> = client.get(&["keys"]).await?;
+                return print_keys(out, &all, &all);
+            }
             Self::Create(new) => {
                 let made: KeyInfo = client.post(&["keys"], &new).await?;
                 return out.field(&made, made.key.as_deref().context("the answer has no key")?);
@@ -224,8 +227,23 @@ impl Key {
             }
             Self::Revoke { key_or_id } => client.delete(&["keys", &key_reference(&key_or_id)], &()).await?,
         };
-        out.table(&answer, columns)
+        print_keys(out, &answer, std::slice::from_ref(&answer))
     }
+}
+
+fn print_keys(out: Output, answer: &impl Serialize, keys: &[KeyInfo]) -> Result<()> {
+    if out.json {
+        return output::json(answer);
+    }
+    let row = |key: &KeyInfo| {
+        let mut row = json!(key);
+        if let Some(end) = key.expires.and_then(|at| Timestamp::from_second(at.try_into().ok()?).ok()) {
+            row["expires"] = format!("{end}{}", if key.expired { " (expired)" } else { "" }).into();
+        }
+        row
+    };
+    let columns = &["id", "scope", "user", "write", "label", "admin", "expires"];
+    out.table(&keys.iter().map(row).collect::<Vec<_>>(), columns)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

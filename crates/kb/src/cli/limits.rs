@@ -33,6 +33,10 @@ llmgw_protocol::limits! {
     EVAL_ATTEMPTS: u32 = 5, count;
     /// The least that `serve --memory` can be
     MIN_MEMORY_BYTES: u64 = 16 << 20, bytes;
+    /// How often `serve` reads the files of its secrets and its certificate. A change counts once two readings agree
+    REREAD_INTERVAL: Duration = Duration::from_secs(1), duration;
+    /// A client's TLS handshake with `serve`
+    HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10), duration;
     /// How long open requests get to finish when `serve` stops. A document that is cut off is not stored
     SHUTDOWN_GRACE: Duration = Duration::from_secs(20), duration;
 }

@@ -133,8 +133,7 @@ impl Rig {
     pub async fn replica(&mut self) -> Client {
         let server = Upstream::new(&self.embeddings_url, "embeddings", None).unwrap();
         let settings = Settings {
-            admin_key: ADMIN_KEY.into(),
-            gateway_secret: None,
+            secrets: llmgw_service::Secrets::with_admin_key(ADMIN_KEY).into(),
             embeddings: Embeddings::Server { server, batch_size: 32, concurrency: 4 },
             reranker: None,
             memory: MEMORY,

@@ -38,8 +38,11 @@ impl ViewAs {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Me {
-    /// `null` for the admin key.
+    /// `null` for an admin key.
     pub key: Option<KeyInfo>,
+    /// Given for a named admin key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admin_key: Option<KeyInfo>,
     /// The scopes that the key governs, and those above them. Parents come first.
     #[serde(rename = "places")]
     pub scopes: Vec<ScopeInfo>,
@@ -139,7 +142,8 @@ impl Service {
         }
         let key =
             if let Credentials::Key(own) = &session.credentials { Some(own.clone().into()) } else { None };
-        Ok(Me { key, scopes, gateway_url, max_file_bytes: MAX_FILE_BYTES })
+        let admin_key = session.key().filter(|own| own.is_admin()).cloned().map(KeyInfo::from);
+        Ok(Me { key, admin_key, scopes, gateway_url, max_file_bytes: MAX_FILE_BYTES })
     }
 
     pub fn reach(&self, session: &Session, view_as: &ViewAs) -> Result<Reach> {

@@ -19,8 +19,9 @@ use serde_json::Value;
 use std::sync::Arc;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
-/// Raised when an older release could not read the file whole.
-const FORMAT: u32 = 1;
+/// Raised when an older release could not read the file whole. One that reads only format 1 would pass over
+/// the fields that limit access, such as a key's expiry.
+const FORMAT: u32 = 2;
 /// What backups count against, so that they never hold up administration.
 const BACKUP: &str = ":backup";
 /// A line is parsed, and then the store copies what it writes.
@@ -53,9 +54,9 @@ pub enum Entry {
 impl Service {
     /// The lines of a backup. Each document is whole, as it was at some moment of the export.
     pub fn export(self: &Arc<Self>, Admin(session): &Admin) -> Receiver<String> {
-        let ((lines, receiver), service, catalog) = (channel(1), self.clone(), session.catalog.clone());
+        let ((lines, receiver), service, session) = (channel(1), self.clone(), session.clone());
         tokio::spawn(async move {
-            let last = match service.export_all(&catalog, &lines).await {
+            let last = match service.export_all(&session, &lines).await {
                 Ok(documents) => Entry::End { documents },
                 Err(cause) => Entry::Failed { cause: cause.to_string() },
             };
@@ -72,7 +73,8 @@ impl Service {
         lines.send(line + "\n").await.map_err(|_| Kind::Unavailable.because("the client left"))
     }
 
-    async fn export_all(&self, catalog: &Catalog, lines: &Sender<String>) -> Result<u64> {
+    async fn export_all(&self, session: &Session, lines: &Sender<String>) -> Result<u64> {
+        let catalog = &*session.catalog;
         let records = Catalog::default().changes_to(catalog).into_iter();
         let records = records
             .map(|it| (it.kind.into(), serde_json::from_str(&it.json).expect("we wrote it")))
@@ -82,6 +84,8 @@ impl Service {
         for Collection { id, generation, .. } in catalog.collections.iter() {
             let mut after = String::new();
             while let Some((document, passages)) = self.store.next_document(generation, &after).await? {
+                // The client sets the pace, and must not outlast its key.
+                self.reauthenticate(session).await?;
                 after.clone_from(&document.name);
                 documents += 1;
                 let (collection, generation) = (id.clone(), generation.id.clone());
@@ -117,9 +121,12 @@ impl Service {
             claim.expect(LINE_GROWTH * line.len())?;
             let line = line.clone();
             match self.capacity.in_bulk(BACKUP, move |_| json::parse(&line)).await? {
-                Entry::Catalog { format: FORMAT, records } => self.import_catalog(&records).await,
-                Entry::Catalog { format, .. } => Err(Kind::Invalid
-                    .because(format!("the backup has format {format}, and this llmgw-kb reads {FORMAT}"))),
+                Entry::Catalog { format: 1..=FORMAT, records } => {
+                    self.import_catalog(session, &records).await
+                }
+                Entry::Catalog { format, .. } => Err(Kind::Invalid.because(format!(
+                    "the backup has format {format}, and this llmgw-kb reads up to {FORMAT}"
+                ))),
                 Entry::Document { collection, generation, document, passages } => {
                     self.import_document(session, &collection, &generation, document.into(), passages, &claim)
                         .await
@@ -130,7 +137,7 @@ impl Service {
         claim.retrying(attempt).await
     }
 
-    async fn import_catalog(&self, records: &[(String, Value)]) -> Result<()> {
+    async fn import_catalog(&self, session: &Session, records: &[(String, Value)]) -> Result<()> {
         let mut imported = Catalog::default();
         for (kind, record) in records {
             imported.restore(kind, &record.to_string()).map_err(|cause| Kind::Invalid.because(cause))?;
@@ -139,13 +146,25 @@ impl Service {
         let _turn = self.capacity.editing.turn(BACKUP).await;
         loop {
             let before = self.store.catalog().await?;
-            if !Catalog::default().changes_to(&before).is_empty() {
+            session.credentials_in(&before)?;
+            // A store that has only admin keys counts as empty, and keeps them: one of them may be importing.
+            let (mut imported, mut bare) = (imported.clone(), Catalog::default());
+            for key in before.keys.iter().filter(|key| key.is_admin()) {
+                imported.keys.put(key.clone());
+                bare.keys.put(key.clone());
+            }
+            // A start with `--config` leaves this record even if it changes nothing else.
+            bare.declared = before.declared.clone();
+            if imported.declared.iter().next().is_none() {
+                imported.declared = before.declared.clone();
+            }
+            if !bare.changes_to(&before).is_empty() {
                 let is_resumed = ids(&before) == ids(&imported)
                     && before.changes_to(&imported).iter().all(|change| change.action == Action::Change);
                 let in_use = || Kind::Conflict.because("the store is not empty: import into a new one");
                 return is_resumed.then_some(()).ok_or_else(in_use);
             }
-            if self.store.replace_catalog(before, imported.clone(), false).await? == Written::Done {
+            if self.store.replace_catalog(before, imported, false).await? == Written::Done {
                 return Ok(());
             }
         }

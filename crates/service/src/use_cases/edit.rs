@@ -57,7 +57,10 @@ impl Service {
         Admin(session): &Admin,
         edit: impl Fn(&mut Catalog) -> llmgw_catalog::Result<T>,
     ) -> Result<T> {
-        self.edit(session.tenant(), |catalog| Ok(edit(catalog)?)).await
+        self.edit(session.tenant(), |catalog| {
+            session.credentials_in(catalog).and_then(|_| Ok(edit(catalog)?))
+        })
+        .await
     }
 
     async fn check_keeps_documents(&self, before: &Catalog, after: &Catalog) -> Result<()> {

@@ -40,6 +40,7 @@ fn tenant(session: &Session, on_behalf_of: Option<String>) -> String {
 impl Service {
     pub async fn embed(&self, session: &Session, request: Texts) -> Result<Embedded> {
         let Texts { model, texts, are_questions, on_behalf_of } = request;
+        self.reauthenticate(session).await?;
         if !self.embedder.is_builtin() {
             return Err(
                 Kind::NotFound.because("this service embeds through --embeddings-url: call that server")

@@ -17,11 +17,38 @@ pub struct KeyInfo {
     pub label: String,
     /// Seconds since 1970.
     pub created: u64,
+    /// Seconds since 1970. Absent if it never expires.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<u64>,
+    /// By the service's clock. Absent until it has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub expired: bool,
 }
 
 impl From<Key> for KeyInfo {
-    fn from(Key { id, holder, write, label, created, .. }: Key) -> Self {
-        Self { id, key: None, holder, write, label, created }
+    fn from(key: Key) -> Self {
+        let (expires, expired) = (key.expires_ms.map(|at| at.div_ceil(1000)), key.has_expired());
+        let Key { id, holder, write, label, created, .. } = key;
+        Self { id, key: None, holder, write, label, created, expires, expired }
+    }
+}
+
+/// What is left out stays as it is. A new key only reads, has no label and never expires.
+pub struct KeySettings {
+    pub write: Option<bool>,
+    pub label: Option<String>,
+    /// Milliseconds since 1970, or never.
+    pub expires_ms: Option<Option<u64>>,
+}
+
+impl KeySettings {
+    fn applied_to(&self, key: Key) -> Key {
+        Key {
+            write: self.write.unwrap_or(key.write),
+            label: self.label.clone().unwrap_or(key.label),
+            expires_ms: self.expires_ms.unwrap_or(key.expires_ms),
+            ..key
+        }
     }
 }
 
@@ -33,30 +60,18 @@ impl Service {
         keys.into_iter().map(KeyInfo::from).collect()
     }
 
-    pub async fn create_key(
-        &self,
-        admin: &Admin,
-        holder: Holder,
-        write: bool,
-        label: String,
-    ) -> Result<KeyInfo> {
-        let (key, secret) = self
-            .administer(admin, |catalog| catalog.create_key(holder.clone(), write, label.clone()))
-            .await?;
+    pub async fn create_key(&self, admin: &Admin, holder: Holder, settings: KeySettings) -> Result<KeyInfo> {
+        let made = self.administer(admin, |catalog| {
+            let (key, secret) = catalog.create_key(holder.clone(), false, String::new())?;
+            Ok((catalog.put_key(settings.applied_to(key))?, secret))
+        });
+        let (key, secret) = made.await?;
         Ok(KeyInfo { key: Some(secret), ..key.into() })
     }
 
-    pub async fn change_key(
-        &self,
-        admin: &Admin,
-        key: &str,
-        write: Option<bool>,
-        label: Option<String>,
-    ) -> Result<KeyInfo> {
+    pub async fn change_key(&self, admin: &Admin, key: &str, settings: KeySettings) -> Result<KeyInfo> {
         let changed = self.administer(admin, |catalog| {
-            let key = catalog.find_key(key)?.clone();
-            let (write, label) = (write.unwrap_or(key.write), label.clone().unwrap_or(key.label));
-            catalog.put_key(Key { write, label, ..key })
+            catalog.put_key(settings.applied_to(catalog.find_key(key)?.clone()))
         });
         Ok(changed.await?.into())
     }

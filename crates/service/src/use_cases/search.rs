@@ -174,6 +174,7 @@ impl Service {
                 Authorised { tenant: caller.tenant(), catalog: &catalog, collections: &collections, policy };
             let finding = self.find(authorised, lookup, search, wanted, attempt == 0, observer);
             if let Some(outcome) = self.metrics.step("search", finding).await? {
+                self.reauthenticate(session).await?;
                 return Ok(outcome);
             }
             catalog = self.store.catalog().await?;

@@ -1,8 +1,15 @@
 //! The tree of scopes, with its members, bindings and defaults, and the file that sets them all.
 
 use super::edit::Options;
-use crate::{error::Result, service::Service, session::Admin};
-use llmgw_catalog::{Binding, Catalog, Change, Collection, DefaultList, Manifest, Member, Scope};
+use crate::{
+    error::{Kind, Result},
+    service::Service,
+    session::Admin,
+};
+use llmgw_catalog::{
+    Action, Binding, Catalog, Change, Collection, Declared, DefaultList, Manifest, Member, Record, Scope,
+};
+use std::collections::HashSet;
 
 fn with_paths(catalog: &Catalog, default: DefaultList) -> DefaultList {
     let paths =
@@ -76,8 +83,55 @@ impl Service {
         dry_run: bool,
     ) -> Result<Vec<Change>> {
         let options = Options { delete_documents, dry_run };
-        let ((), changes) =
-            self.edit_with(session.tenant(), options, |catalog| Ok(manifest.apply_to(catalog)?)).await?;
-        Ok(changes)
+        let apply = |catalog: &mut Catalog| {
+            session.credentials_in(catalog)?;
+            Ok(manifest.apply_to(catalog)?)
+        };
+        Ok(self.edit_with(session.tenant(), options, apply).await?.1)
+    }
+
+    /// For `serve --config`: manages only what the file declares, and logs what it does.
+    pub async fn configure(&self, Admin(session): &Admin, manifest: &Manifest) -> Result<()> {
+        let ((earlier, warnings), mut changes) = loop {
+            let empty = self.empty_collections().await?;
+            let configure = |catalog: &mut Catalog| {
+                let earlier = catalog.declared.iter().next().cloned().unwrap_or_default();
+                // Every failure is a mistake in the file, and none may be taken for the conflict below.
+                Ok((earlier, manifest.configure(catalog, &empty).map_err(|it| Kind::Invalid.because(it))?))
+            };
+            match self.edit_with(session.tenant(), Options::default(), configure).await {
+                // Another replica has put a document into a collection that was to go.
+                Err(cause) if cause.kind == Kind::Conflict => {}
+                outcome => break outcome?,
+            }
+        };
+        changes.retain(|change| change.kind != Declared::KIND);
+        for change @ Change { kind, name, .. } in &changes {
+            match change.action {
+                _ if earlier.is_restored_by(change) => {
+                    tracing::warn!(
+                        "--config adds the {kind} {name} again: it was removed, but is in the file"
+                    );
+                }
+                Action::Add => tracing::info!("--config adds the {kind} {name}"),
+                Action::Change => tracing::info!("--config changes the {kind} {name}"),
+                Action::Remove => tracing::info!("--config removes the {kind} {name}"),
+            }
+        }
+        for warning in warnings {
+            tracing::warn!("--config {warning}");
+        }
+        tracing::info!("the configuration made {} changes", changes.len());
+        Ok(())
+    }
+
+    /// Their ids.
+    async fn empty_collections(&self) -> Result<HashSet<String>> {
+        let catalog = self.store.catalog().await?;
+        let generations: Vec<_> = catalog.collections.iter().map(|it| &*it.generation.id).collect();
+        let heads = self.store.heads(&generations).await?;
+        let is_empty =
+            |it: &&Collection| heads.get(&it.generation.id).is_some_and(|head| head.size.documents == 0);
+        Ok(catalog.collections.iter().filter(is_empty).map(|it| it.id.clone()).collect())
     }
 }

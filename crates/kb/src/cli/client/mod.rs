@@ -3,6 +3,7 @@
 mod liveness;
 mod refused;
 mod retry;
+mod trust;
 
 pub use refused::Refused;
 
@@ -64,6 +65,7 @@ impl Client {
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT)
             .redirect(Policy::none());
+        let http = if base.starts_with("https:") { trust::trusting_file(http)? } else { http };
         let http = timeout.into_iter().fold(http, reqwest::ClientBuilder::timeout).build()?;
         let liveness = Liveness::new(http.clone(), url_below(&base, &["healthz"])?);
         Ok(Self { http, base, key, liveness, retries })
@@ -119,7 +121,9 @@ impl Client {
             outcome = waiting => outcome.map_err(cause_of),
             () = self.liveness.lost() => Err("it has stopped answering, even on /healthz".into()),
         };
-        outcome.map_err(|cause| anyhow!("cannot reach llmgw-kb at {} (LLMGW_KB_URL): {cause}", self.base))
+        outcome.map_err(|cause| {
+            anyhow!("cannot reach llmgw-kb at {} (LLMGW_KB_URL): {cause}{}", self.base, trust::hint(&cause))
+        })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, segments: &[&str]) -> Result<T> {

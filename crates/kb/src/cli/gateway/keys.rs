@@ -28,12 +28,8 @@ impl<'a> Keys<'a> {
     pub async fn reading(&mut self, collection: &str) -> Result<Option<String>> {
         let scope = collection.rsplit_once('/').map_or("", |(owner, _)| owner);
         if self.is_admin && !self.made.contains_key(scope) {
-            let new = NewKey {
-                scope: Some(scope.into()),
-                user: None,
-                write: false,
-                label: Some(self.label.into()),
-            };
+            let new =
+                NewKey { scope: Some(scope.into()), label: Some(self.label.into()), ..NewKey::default() };
             self.made.insert(scope.into(), self.client.post(&["keys"], &new).await?);
         }
         Ok(self.made.get(scope).map_or_else(|| setting("LLMGW_KB_KEY"), |made| made.key.clone()))

@@ -1,11 +1,15 @@
-//! Serves HTTP until a signal comes, and then drains.
+//! Serves HTTP or HTTPS until a signal comes, and then drains.
 
-use super::logging::LISTENING;
+use super::{logging::LISTENING, tls::Secured};
 use crate::cli::limits::SHUTDOWN_GRACE;
 use anyhow::{Context, Result};
-use axum::{Router, serve::ListenerExt};
+use axum::{
+    Router,
+    serve::{Listener, ListenerExt},
+};
 use llmgw_service::Service;
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
+use tls_listener::rustls::TlsAcceptor;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -13,11 +17,32 @@ use tokio::{
     time::sleep,
 };
 
-pub async fn until_stopped(address: &str, router: Router, service: &Service, drain: Duration) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+pub async fn until_stopped(
+    address: &str,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    service: &Service,
+    drain: Duration,
+) -> Result<()> {
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    tracing::info!(target: LISTENING, "listening on http://{}", listener.local_addr()?);
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    match tls {
+        Some(acceptor) => serve("https", Secured::new(listener, acceptor), router, service, drain).await,
+        None => {
+            serve("http", listener.tap_io(|stream| drop(stream.set_nodelay(true))), router, service, drain)
+                .await
+        }
+    }
+}
+
+async fn serve(
+    scheme: &str,
+    listener: impl Listener<Addr = SocketAddr>,
+    router: Router,
+    service: &Service,
+    drain: Duration,
+) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tracing::info!(target: LISTENING, "listening on {scheme}://{}", listener.local_addr()?);
     let (stop, stopped) = oneshot::channel();
     // Given as it is, the router would be copied, with every route, for each connection.
     let serving = axum::serve(listener, router.into_make_service())

@@ -4,15 +4,18 @@ mod index_folder;
 mod listen;
 mod logging;
 mod memory;
+mod reread;
+mod secrets;
+mod tls;
 
 use super::{environment::setting, manifest};
 use crate::api::{self, console::GatewayUrl};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use llmgw_catalog::Manifest;
 use llmgw_service::{
-    Embeddings, Postgres, Reranker, Server, Service, Settings, Sqlite, Store, upstream::Upstream,
+    Embeddings, Postgres, Reranker, Secrets, Server, Service, Settings, Sqlite, Store, upstream::Upstream,
 };
 use logging::Logging;
 use std::{
@@ -21,12 +24,13 @@ use std::{
     sync::Arc,
     time::Duration,
 };
-
-const SHORT_SECRET: usize = 16;
+use tls_listener::rustls::TlsAcceptor;
 
 #[derive(clap::Args)]
 #[command(after_help = "Secrets come from the environment: LLMGW_KB_ADMIN_KEY (required), \
-    LLMGW_KB_GATEWAY_SECRET, LLMGW_KB_EMBEDDINGS_KEY and LLMGW_KB_RERANK_KEY.\n\n\
+    LLMGW_KB_GATEWAY_SECRET, LLMGW_KB_EMBEDDINGS_KEY and LLMGW_KB_RERANK_KEY. To rotate either of the \
+    first two, add _PREVIOUS to its name for a second secret, or _FILE for a file of secrets, one a line, that is \
+    read again when it changes.\n\n\
     The built-in embedder keeps its models below HF_HOME, and fetches them from HF_ENDPOINT, with HF_TOKEN if \
     they are private.")]
 pub struct Serve {
@@ -57,10 +61,12 @@ pub struct Serve {
     /// The address to listen on
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
     listen: String,
+    #[command(flatten)]
+    tls: tls::Tls,
     /// The gateway as a browser reaches it, so that the console can show answers too
     #[arg(long, value_name = "URL", env = "LLMGW_KB_GATEWAY_URL")]
     gateway_url: Option<GatewayUrl>,
-    /// A file to `apply` before serving
+    /// A file in the format of `apply`. What it declares is made true before serving, and the rest is left alone
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// An OpenAI-compatible server, ending in /v1. Without one, the service embeds by itself
@@ -94,25 +100,26 @@ impl Serve {
         // Each waiting request holds a socket. Out of them, the service could not accept the administrator's.
         rlimit::increase_nofile_limit(u64::MAX).ok();
         let config = self.config.as_deref().map(manifest::read).transpose()?;
-        let settings = self.settings()?;
-        let admin_key = settings.admin_key.clone();
+        let (sources, tls) = (secrets::Sources::read()?, self.tls.acceptor()?);
+        let settings = self.settings(sources.secrets.clone())?;
         let service = Arc::new(self.open(settings).await?);
         let served = async {
             if let Some(config) = config {
-                apply(&service, &admin_key, config).await.context("--config")?;
+                configure(&service, &sources.admin_key, config).await.context("--config")?;
             }
-            self.serve(&service).await
+            sources.follow()?;
+            self.serve(&service, tls).await
         };
         let served = served.await;
         let closed = service.close().await;
         served.and(closed.context("cannot close the store"))
     }
 
-    async fn serve(&self, service: &Arc<Service>) -> Result<()> {
+    async fn serve(&self, service: &Arc<Service>, tls: Option<TlsAcceptor>) -> Result<()> {
         let mut background = service.start().await?;
         let router = api::router(service.clone(), self.gateway_url.clone());
         let drain = Duration::from_secs(self.drain_seconds);
-        let served = listen::until_stopped(&self.listen, router, service, drain).await;
+        let served = listen::until_stopped(&self.listen, tls, router, service, drain).await;
         background.shutdown().await;
         served
     }
@@ -139,17 +146,7 @@ impl Serve {
         ))
     }
 
-    fn settings(&self) -> Result<Settings> {
-        let admin_key =
-            setting("LLMGW_KB_ADMIN_KEY").context("set LLMGW_KB_ADMIN_KEY to a long random secret")?;
-        let gateway_secret = setting("LLMGW_KB_GATEWAY_SECRET");
-        ensure!(
-            gateway_secret.as_ref() != Some(&admin_key),
-            "LLMGW_KB_GATEWAY_SECRET must not be the admin key"
-        );
-        if gateway_secret.iter().chain([&admin_key]).any(|secret| secret.len() < SHORT_SECRET) {
-            tracing::warn!("a secret of fewer than {SHORT_SECRET} characters can be guessed");
-        }
+    fn settings(&self, secrets: Arc<Secrets>) -> Result<Settings> {
         let embeddings_key = setting("LLMGW_KB_EMBEDDINGS_KEY");
         let embeddings = match &self.embeddings_url {
             Some(url) => Embeddings::Server {
@@ -169,8 +166,7 @@ impl Serve {
         };
         let index_folder = self.index_dir.clone().or_else(|| self.data.as_deref().map(index_folder::within));
         Ok(Settings {
-            admin_key,
-            gateway_secret,
+            secrets,
             embeddings,
             reranker: rerank_server
                 .map(|server| Reranker::new(server, Duration::from_millis(self.rerank_timeout_ms))),
@@ -184,11 +180,9 @@ impl Serve {
     }
 }
 
-async fn apply(service: &Service, admin_key: &str, config: Manifest) -> Result<()> {
+async fn configure(service: &Service, admin_key: &str, config: Manifest) -> Result<()> {
     let admin = service.authenticate(admin_key, None).await?.into_admin()?;
-    let changes = service.apply(&admin, &config, false, false).await?;
-    tracing::info!("the configuration made {} changes", changes.len());
-    Ok(())
+    Ok(service.configure(&admin, &config).await?)
 }
 
 /// On Linux, still this version after an upgrade has replaced the file.
