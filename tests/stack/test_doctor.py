@@ -27,6 +27,7 @@ SOUND = {
 }
 TOKEN = bearer(sub="ada").removeprefix("Bearer ")
 CRASH = Reply(raw=b"")
+LOCKED = {"admit": "known", "upstream": {"key_env": "MODEL_KEY"}}
 
 
 def embedder(weights="right", dimensions=384):
@@ -48,11 +49,14 @@ def embedder(weights="right", dimensions=384):
 class Engine:
     """A model server with a prefix cache of whole blocks, in which a word is a token."""
 
-    def __init__(self, block=128, salts=True, reports=True, caches=True):
+    def __init__(self, block=128, salts=True, reports=True, caches=True, counts=True, key=None):
         self.block, self.salts, self.reports, self.caches = block, salts, reports, caches
+        self.counts, self.key = counts, key
         self.cache, self.tokens = set(), 0
 
     def __call__(self, request):
+        if self.key and request.headers["authorization"] != f"Bearer {self.key}":
+            return scripted.error(401, "invalid_api_key", "Incorrect API key provided.")
         if request.method == "GET":
             return scripted.model(request)
         messages = request.json.get("messages", [None])
@@ -64,7 +68,29 @@ class Engine:
         details = {"cached_tokens": len(prefixes & self.cache) * self.block} if self.reports else None
         self.cache |= prefixes if self.caches else set()
         self.tokens += len(words) + request.json["max_tokens"]
-        return Reply({**scripted.model(request).body, "usage": {"prompt_tokens_details": details}})
+        usage = {"prompt_tokens": len(words) if self.counts else 0, "prompt_tokens_details": details}
+        if not request.json.get("stream"):
+            return Reply({**scripted.model(request).body, "usage": usage})
+        *events, done = scripted.model(request).chunks
+        if request.json.get("stream_options") == {"include_usage": True}:
+            events.append(f"data: {json.dumps({'choices': [], 'usage': usage})}\n\n".encode())
+        return Reply(headers={"content-type": "text/event-stream"}, chunks=[*events, done])
+
+
+def lua(name, body):
+    code = {"inline_string": f"function envoy_on_request(request)\n{body}\nend"}
+    return {"name": name, "typed_config": {"@type": TYPE + "filters.http.lua.v3.Lua", "default_source_code": code}}
+
+
+def replaying(when, then=""):
+    """Filters around ours, of which the last sends the body as the first saw it, `when` that is so."""
+    keep = """local body = request:body()
+        if body then request:streamInfo():dynamicMetadata():set("seen", "body", body:getBytes(0, body:length())) end"""
+    replay = f"""local seen = request:streamInfo():dynamicMetadata():get("seen")
+        local body = seen and seen.body
+        if body and {when} then {then} request:body():setBytes(body) end"""
+    buffer = {"@type": TYPE + "filters.http.buffer.v3.Buffer", "max_request_bytes": 1 << 20}
+    return {"before": [lua("keep", keep)], "after": [{"name": "hold", "typed_config": buffer}, lua("replay", replay)]}
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +125,7 @@ def working(parts):
 def envoy(parts, plugin=None, clusters=None, secret=GATEWAY_SECRET, before=(), **more):
     config = {key: value for key, value in {**SOUND, **(plugin or {})}.items() if value is not None}
     ports = {"kb": parts.kb.port, "embeddings": parts.for_filter.port, "model": parts.model.port}
-    env = {"GATEWAY": secret, "SALT": "pepper"}
+    env = {"GATEWAY": secret, "SALT": "pepper", "MODEL_KEY": "sk-model"}
     return Envoy(config, ports | (clusters or {}), env=env, before=[jwt_authn(), *before], **more)
 
 
@@ -113,7 +139,9 @@ def sound(parts):
 def doctor(parts):
     """Gives the findings by check. Every run must leave no key, show none, and give the model server none."""
 
-    def run(gateway, *flags, **env):
+    def run(gateway, *flags, lock=False, **env):
+        """Most gateways here are open, so the lock is checked only on request."""
+        flags += () if lock else ("--skip", "lock")
         before = parts.kb("key", "list")
         command = [PROGRAM, "doctor", "--json", *flags, *(["--gateway", gateway] if gateway else [])]
         done = subprocess.run(command, env=parts.kb.client_env() | env, capture_output=True, text=True)
@@ -140,14 +168,16 @@ def assert_only(findings, **expected):
         assert odd[name]["status"] == status and all(word in said for word in words), odd[name]
 
 
-def test_a_sound_deployment_passes_every_check_of_the_manual_cheaply(parts, sound, doctor):
-    findings = doctor(sound, LLMGW_GATEWAY_TOKEN=TOKEN)
+def test_a_sound_deployment_passes_every_check_of_the_manual_cheaply(parts, doctor):
+    parts.model.respond = Engine(key="sk-model")
+    with envoy(parts, LOCKED) as proxy:
+        findings = doctor(proxy.url, lock=True, LLMGW_GATEWAY_TOKEN=TOKEN)
     assert_only(findings)
     table = (ROOT / "docs/doctor.md").read_text().split("## The checks")[1].split("\n## ")[0]
     assert list(findings) == [row.split("`")[1] for row in table.splitlines() if row.startswith("| `")]
     assert "384 dimensions" in findings["model"]["found"]
     assert "ranks as the service does" in findings["retrieval"]["found"]
-    assert 1200 < parts.model.respond.tokens < 1300
+    assert 1200 < parts.model.respond.tokens < 1400
 
 
 def test_the_shipped_gateway_passes_with_the_built_in_model(parts, tmp_path):
@@ -155,15 +185,103 @@ def test_the_shipped_gateway_passes_with_the_built_in_model(parts, tmp_path):
         stack.start_kb()
         stack.kb("ingest", "acme/handbook", ROOT / "demo/handbook")
         stack.start_envoy(stack.envoy_config(parts.model.url))
-        lines = stack.kb("doctor", "--gateway", f"{stack.url}/v1/").splitlines()
-    assert [line.split()[0] for line in lines] == ["ok"] * 9, lines
-    assert "ranks as the service does" in lines[5] and "16777216" in lines[7]
+        lines = stack.kb("doctor", "--gateway", f"{stack.url}/v1/", "--skip", "lock").splitlines()
+    assert [line.split()[0] for line in lines] == ["ok"] * 12, lines
+    assert "ranks as the service does" in lines[5] and "16777216" in lines[10]
 
 
 def test_an_ordinary_key_checks_what_it_reads(parts, sound, doctor):
     findings = doctor(sound, "--skip", "salt,buffer", LLMGW_KB_KEY=parts.kb.key("acme"))
     assert_only(findings)
-    assert list(findings) == ["service", "store", "model", "filter", "chat", "retrieval", "answer"]
+    assert list(findings) == "service store model filter chat retrieval answer prompt stream default".split()
+
+
+def test_the_prompts_tokens_show_that_the_model_got_the_passage(parts, sound, doctor):
+    findings = doctor(sound, "--skip", "salt,buffer")
+    streamed = next(it.json for it in parts.model.requests if b"include_usage" in it.body)
+    tokens = sum(len(message["content"].split()) for message in streamed["messages"])
+    for check in ("prompt", "stream"):
+        assert findings[check]["found"].endswith(f"{tokens} prompt tokens, against 5 without it")
+    parts.model.respond = Engine(counts=False)
+    uncounted = ("unknown", "no usage.prompt_tokens")
+    assert_only(doctor(sound, "--skip", "salt,buffer"), prompt=uncounted, stream=uncounted)
+
+
+@pytest.mark.parametrize(
+    ("filters", "lost"),
+    [
+        (replaying("true"), ["prompt", "stream"]),
+        (replaying("""body:find('"stream"')"""), ["stream"]),
+        (
+            replaying(
+                """body:find('"stream"') and not body:find("include_usage")""",
+                """body = '{"stream_options":{"include_usage":true},' .. body:sub(2)""",
+            ),
+            ["stream"],
+        ),
+    ],
+    ids=["always", "for streams", "to count the tokens of streams"],
+)
+def test_a_gateway_that_says_found_and_replays_the_original_body(parts, doctor, filters, lost):
+    with envoy(parts, **filters) as proxy:
+        findings = doctor(proxy.url, "--skip", "buffer")
+    assert_only(findings, **dict.fromkeys(lost, ("failed", "says `found`", "envoy.filters.http.buffer")))
+
+
+def test_a_model_server_that_is_open_or_that_a_made_up_key_unlocks(parts, sound, doctor):
+    flags = ("--skip", "salt,buffer")
+    assert_only(doctor(sound, *flags, lock=True), lock=("warning", "answers anybody", "`admit`"))
+    parts.model.respond = Engine(key="sk-model")
+    assert_only(doctor(sound, *flags, lock=True, LLMGW_GATEWAY_TOKEN="sk-model"), identity=("unknown",))
+    with envoy(parts, {"upstream": LOCKED["upstream"]}) as proxy:
+        assert_only(doctor(proxy.url, *flags, lock=True))
+    trusting = """local headers = request:headers()
+        if (headers:get("x-llmgw-key") or headers:get("authorization") or ""):find("llmgw_") then
+          headers:replace("authorization", "Bearer sk-model")
+        end"""
+    with envoy(parts, before=[lua("trusting", trusting)]) as proxy:
+        assert_only(doctor(proxy.url, *flags, lock=True), lock=("failed", "made-up key unlocks", "`admit`"))
+
+
+def test_a_filter_that_admits_only_known_callers_gets_true_advice(parts, doctor):
+    flags, stranger = ("--skip", "salt,buffer"), bearer(sub="nobody").removeprefix("Bearer ")
+    with envoy(parts, LOCKED) as proxy:
+        findings = doctor(proxy.url, *flags, lock=True)
+        assert_only(findings)
+        assert "only known callers" in findings["filter"]["found"]
+        assert_only(doctor(proxy.url, *flags, LLMGW_GATEWAY_TOKEN=stranger), identity=("warning", "binding add"))
+    with envoy(parts, LOCKED, secret="not-the-one") as proxy:
+        findings = doctor(proxy.url, *flags, LLMGW_GATEWAY_TOKEN=TOKEN)
+        assert_only(findings, identity=("failed", "LLMGW_KB_GATEWAY_SECRET"))
+    with envoy(parts, LOCKED, {"kb": parts.closed}) as proxy:
+        assert_only(doctor(proxy.url), chat=("failed", "Point `retrieval.cluster`"))
+
+
+def test_another_service_behind_a_filter_that_admits_only_known_callers(parts, doctor, tmp_path):
+    with Kb(tmp_path) as other, envoy(parts, LOCKED, {"kb": other.port}) as proxy:
+        assert_only(doctor(proxy.url), chat=("failed", "Point `retrieval.cluster`"))
+
+
+def test_the_refusal_of_a_model_server_is_not_taken_for_the_filters(parts, doctor):
+    parts.model.respond = Engine(key="sk-model")
+    assert_only(doctor(parts.model.url), filter=("failed", "llmgw-rag.wasm"))
+    assert len(parts.model.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("plugin", "status", "says"),
+    [({}, "ok", "is searched"), ({"mode": "shadow"}, "warning", "shadow"), ({"percent": 0}, "ok", "`percent`")],
+)
+def test_a_default_is_told_apart_from_its_shadow(parts, doctor, plugin, status, says):
+    parts.kb("default", "set", "acme", "acme/rules")
+    try:
+        with envoy(parts, plugin) as proxy:
+            findings = doctor(proxy.url, "--skip", "salt,buffer", "--collection", "acme/rules")
+    finally:
+        parts.kb("default", "remove", "acme")
+    default = findings.pop("default")
+    assert default["status"] == status and says in default["found"], default
+    assert_only(findings)
 
 
 def test_a_service_that_is_away_or_refuses_the_key(parts, sound, doctor):

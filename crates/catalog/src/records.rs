@@ -45,6 +45,10 @@ pub struct ModelSettings {
     #[serde(default = "ModelSettings::default_max_tokens")]
     #[cfg_attr(feature = "schemas", schemars(range(min = 16)))]
     pub max_tokens: u32,
+    /// A name from `serve --embeddings-server`, or `built-in`. Without it, the server at `--embeddings-url`,
+    /// or else the built-in embedder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
 }
 
 impl ModelSettings {
@@ -54,6 +58,7 @@ impl ModelSettings {
             query_prefix: String::new(),
             document_prefix: String::new(),
             max_tokens: Self::default_max_tokens(),
+            server: None,
         }
     }
 

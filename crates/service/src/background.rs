@@ -20,7 +20,7 @@ impl Service {
     pub async fn start(self: &Arc<Self>) -> Result<JoinSet<()>> {
         // Loading a model takes longer than the filter waits for its first question.
         for model in self.store.catalog().await?.models.iter().map(|model| &model.settings) {
-            if let Err(cause) = self.embedder.window(&model.name, model.max_tokens).await {
+            if let Err(cause) = self.load_model(model).await {
                 tracing::warn!(model = model.name, %cause, "cannot load a model");
             }
         }

@@ -57,6 +57,15 @@ pub fn each_chunk<E>(
     Ok(())
 }
 
+/// A section that was cut elsewhere. Its headings still lead it, since keyword search reads only the text.
+pub fn whole(section: &Section) -> Chunk {
+    let (headings, body) = (innermost(&section.headings), section.text.trim());
+    let line = format!("{}\n", headings.join(SEPARATOR));
+    let lead = if headings.is_empty() { "" } else { &line };
+    let text = format!("{lead}{}", body.strip_prefix(lead).unwrap_or(body));
+    Chunk { text, body_start: lead.len(), headings, page: section.page }
+}
+
 /// Each passage holds a copy of its headings, and a caller of the API chooses how long and how many they are.
 fn innermost(headings: &[String]) -> Vec<String> {
     let mut bytes = 0;

@@ -15,6 +15,8 @@ pub mod code {
     pub const STORE_UNAVAILABLE: &str = "store_unavailable";
     /// 502: a vector is not of the length that its model had when it was added.
     pub const WRONG_DIMENSIONS: &str = "wrong_dimensions";
+    /// 422: the vectors that a document brings are not of its collection's model.
+    pub const WRONG_VECTORS: &str = "wrong_vectors";
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

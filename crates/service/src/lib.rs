@@ -18,10 +18,11 @@ mod rerank;
 mod service;
 mod session;
 pub mod source;
+pub mod trace;
 pub mod upstream;
 mod use_cases;
 
-pub use embedding::Embeddings;
+pub use embedding::{BUILT_IN, Embeddings};
 pub use error::{Error, Kind, Result, code};
 pub use llmgw_store::{DocumentInfo, Postgres, Server, Size, Sqlite, Store, limits as store_limits, vector};
 pub use rerank::Reranker;

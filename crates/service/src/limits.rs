@@ -11,6 +11,14 @@ llmgw_protocol::limits! {
     MAX_PASSAGES: usize = 100_000, count;
     /// Tokens of a passage, whatever the model could take. Longer ones blur their vector and crowd the prompt
     MAX_PASSAGE_TOKENS: usize = 400, count;
+    /// The text of a passage that brings its vector, and so is not cut
+    MAX_GIVEN_PASSAGE_BYTES: usize = 32 << 10, bytes;
+    /// Of the documents that bring their vectors, the first few and then one in this many are compared with the model
+    SAMPLE_INTERVAL: u64 = 100, count;
+    /// A pause between such documents, after which the next count as the first again
+    SAMPLE_PAUSE: Duration = Duration::from_secs(10), duration;
+    /// How long a change of a model's server waits to compare it with the stored vectors. After it, the change is made
+    NEW_SERVER_WAIT: Duration = Duration::from_secs(10), duration;
     /// The headings that a passage keeps. The outermost go first
     MAX_PATH_BYTES: usize = 2048, bytes;
     /// Characters of a source's title. A longer one is cut

@@ -115,9 +115,13 @@ impl Metrics {
             .observe(started.elapsed().as_secs_f64());
     }
 
-    pub(crate) async fn step<T>(&self, step: &str, work: impl Future<Output = T>) -> T {
+    pub(crate) async fn step<T, E>(
+        &self,
+        step: &'static str,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
         let started = Instant::now();
-        let result = work.await;
+        let result = crate::trace::step(step, std::pin::pin!(work)).await;
         self.step_seconds.get_or_create(&[("step", step.into())]).observe(started.elapsed().as_secs_f64());
         result
     }

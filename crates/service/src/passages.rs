@@ -1,12 +1,12 @@
-//! Makes a document's passages, all but their vectors, and counts the memory that they will take.
+//! Makes a document's passages, with no vectors but those that it brings, and counts their memory.
 
 use crate::{
     capacity::Claim,
-    chunk::{Chunk, each_chunk},
+    chunk::{Chunk, each_chunk, whole},
     embedding::Window,
-    error::{Kind, Result},
-    limits::{MAX_PASSAGE_TOKENS, MAX_PASSAGES},
-    reading::{Footprint, STRING_BYTES},
+    error::{Kind, Result, code},
+    limits::{MAX_GIVEN_PASSAGE_BYTES, MAX_PASSAGE_TOKENS, MAX_PASSAGES},
+    reading::{Footprint, STRING_BYTES, Vector},
 };
 use llmgw_store::{Document, EmbeddedPassage, NewPassage};
 use sha2::{Digest, Sha256};
@@ -21,7 +21,7 @@ const BYTES_PER_TOKEN: usize = 3;
 
 /// The memory that a document's content takes until it is stored.
 pub fn content_bytes(footprint: Footprint) -> usize {
-    (COPIES + 1) * footprint.bytes
+    (COPIES + 1) * (footprint.bytes + footprint.vector_bytes)
 }
 
 /// A guess at the memory that its passages will take.
@@ -64,6 +64,45 @@ pub fn cut(
         claim.cover(held)
     })?;
     if passages.is_empty() { Err(Kind::Unreadable.because("it holds no text")) } else { Ok(passages) }
+}
+
+/// One passage for each section, with the vector that it brought. `claim` grows from `held` bytes.
+pub fn as_given(
+    document: &Document,
+    vectors: &[Vector],
+    model: &str,
+    dimensions: usize,
+    claim: &Claim,
+    mut held: usize,
+) -> Result<Vec<NewPassage>> {
+    if vectors.len() > MAX_PASSAGES {
+        return Err(Kind::Unreadable.because(format!("it has more than {MAX_PASSAGES} passages")));
+    }
+    let mut passages = Vec::new();
+    for (at, (section, Vector(vector))) in document.content.sections.iter().zip(vectors).enumerate() {
+        let refused = |fault: String| Kind::Unreadable.because(format!("sections[{at}]: {fault}"));
+        if vector.len() != dimensions {
+            let fault = format!("its vector has {} dimensions, but {model} has {dimensions}", vector.len());
+            return Err(refused(fault).coded(code::WRONG_VECTORS));
+        }
+        if section.text.trim().is_empty() {
+            return Err(refused("it has a vector, but no text".into()));
+        }
+        if section.text.len() > MAX_GIVEN_PASSAGE_BYTES {
+            return Err(refused(format!(
+                "a passage that brings its vector has at most {} KiB; without one, it is cut and embedded",
+                MAX_GIVEN_PASSAGE_BYTES >> 10
+            )));
+        }
+        let mut passage = hashed(EmbeddedPassage { vector: vector.clone(), ..unembedded(whole(section)) });
+        // Under another hash, it is never taken for the model's own vector. So a text that comes again without
+        // a vector is embedded, which is how a wrong one is put right.
+        passage.text_hash = passage.text_hash.map(|byte| !byte);
+        held += bytes_of(&passage, dimensions);
+        claim.cover(held)?;
+        passages.push(passage);
+    }
+    Ok(passages)
 }
 
 fn unembedded(Chunk { text, body_start, headings, page }: Chunk) -> EmbeddedPassage {

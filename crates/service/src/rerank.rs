@@ -1,6 +1,9 @@
 //! Scores passages against a question with a cross-encoder, through vLLM's `/v1/rerank` or TEI's `/rerank`.
 
-use crate::upstream::{Failure, Upstream};
+use crate::{
+    trace,
+    upstream::{Failure, Upstream},
+};
 use llmgw_protocol::window::ends;
 use serde::Deserialize;
 use serde_json::json;
@@ -41,6 +44,7 @@ impl Reranker {
 
     /// A score for each passage, in their order.
     pub async fn score(&self, model: &str, question: &str, passages: &[&str]) -> Result<Vec<f32>, Failure> {
+        trace::note_model(model);
         let deadline = Instant::now() + self.timeout;
         let mut bytes = passages.iter().chain([&question]).map(|text| text.len()).max().unwrap_or(0);
         let mut shortenings = 0;

@@ -2,7 +2,7 @@
 
 use crate::{
     capacity::Capacity,
-    embedding::{Embedder, Embeddings},
+    embedding::{Embedders, Embeddings, Sampling},
     error::{Error, Kind, Result},
     indexes::Indexes,
     metrics::Metrics,
@@ -15,7 +15,7 @@ use llmgw_protocol::Identity;
 use llmgw_store::Store;
 use parking_lot::Mutex;
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::PathBuf,
     sync::{
         Arc,
@@ -32,6 +32,8 @@ pub struct Settings {
     pub admin_key: String,
     pub gateway_secret: Option<String>,
     pub embeddings: Embeddings,
+    /// By the names that models choose them by.
+    pub embeddings_servers: BTreeMap<String, Embeddings>,
     pub reranker: Option<Reranker>,
     /// The memory budget, in bytes.
     pub memory: usize,
@@ -48,7 +50,8 @@ pub struct Settings {
 pub struct Service {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) indexes: Indexes,
-    pub(crate) embedder: Box<dyn Embedder>,
+    pub(crate) embedders: Embedders,
+    pub(crate) sampling: Sampling,
     pub(crate) reranker: Option<Reranker>,
     pub(crate) reader: Reader,
     pub(crate) capacity: Arc<Capacity>,
@@ -76,7 +79,8 @@ impl Service {
                 metrics.clone(),
                 settings.index_folder.as_deref(),
             )?,
-            embedder: settings.embeddings.embedder(capacity.clone()),
+            embedders: Embedders::new(settings.embeddings, settings.embeddings_servers, &capacity),
+            sampling: Sampling::default(),
             reranker: settings.reranker,
             reader: Reader {
                 program: settings.reader,

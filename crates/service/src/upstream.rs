@@ -1,8 +1,8 @@
 //! Calls to a model server: for embeddings, or to rerank.
 
-use crate::limits::MAX_REPLY_BYTES;
+use crate::{limits::MAX_REPLY_BYTES, trace};
 use anyhow::{Context, ensure};
-use reqwest::{Client, Url, header::RETRY_AFTER};
+use reqwest::{Client, Url, header::RETRY_AFTER, redirect::Policy};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::time::Duration;
@@ -62,11 +62,13 @@ pub fn url_below(base: &str, segments: &[&str]) -> anyhow::Result<Url> {
 
 impl Upstream {
     pub fn new(base: &str, route: &str, key: Option<String>) -> anyhow::Result<Self> {
+        let url = url_below(base, &[route])?;
         // vLLM closes a connection that has been idle for 5 s.
         let client = Client::builder()
             .connect_timeout(Duration::from_secs(5))
             .pool_idle_timeout(Duration::from_secs(4));
-        Ok(Self { client: client.build()?, url: url_below(base, &[route])?, key })
+        let client = if key.is_some() { client.redirect(within(&url)) } else { client };
+        Ok(Self { client: client.build()?, url, key })
     }
 
     pub async fn post<T: DeserializeOwned>(&self, body: &Value, timeout: Duration) -> Result<T, Failure> {
@@ -74,6 +76,9 @@ impl Upstream {
         let mut request = self.client.post(self.url.clone()).json(body).timeout(timeout);
         if let Some(key) = &self.key {
             request = request.bearer_auth(key);
+        }
+        for (name, value) in trace::headers() {
+            request = request.header(name, value);
         }
         let mut response = request.send().await.map_err(unreachable)?;
         let mut reply = Vec::new();
@@ -94,6 +99,15 @@ impl Upstream {
             retry_after: wait.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
         })
     }
+}
+
+/// A key is for one server, wherever that server points.
+fn within(url: &Url) -> Policy {
+    let origin = url.origin();
+    Policy::custom(move |attempt| match attempt.url().origin() == origin {
+        true => Policy::default().redirect(attempt),
+        false => attempt.stop(),
+    })
 }
 
 /// Why a call got no answer. Without its URL, which may hold a credential.

@@ -27,6 +27,10 @@ pub struct ModelChange {
     /// The model's window (256 for a new model)
     #[arg(long, value_name = "N")]
     pub max_tokens: Option<u32>,
+    /// Where it runs: a name from `serve --embeddings-server`, `built-in`, or '' for the service's default
+    #[arg(long, value_name = "NAME")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
 }
 
 impl ModelChange {
@@ -35,6 +39,7 @@ impl ModelChange {
             query_prefix: self.query_prefix.clone().unwrap_or(model.query_prefix),
             document_prefix: self.document_prefix.clone().unwrap_or(model.document_prefix),
             max_tokens: self.max_tokens.unwrap_or(model.max_tokens),
+            server: self.server.clone().or(model.server).filter(|name| !name.is_empty()),
             name: model.name,
         }
     }

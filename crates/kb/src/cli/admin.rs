@@ -44,7 +44,7 @@ pub enum Model {
 
 impl Model {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let columns = &["name", "max_tokens", "query_prefix", "document_prefix"];
+        let columns = &["name", "max_tokens", "query_prefix", "document_prefix", "server"];
         let answer: catalog::Model = match self {
             Self::List => return out.table(&client.get::<Vec<catalog::Model>>(&["models"]).await?, columns),
             Self::Add { name, settings } => {

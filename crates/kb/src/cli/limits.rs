@@ -21,7 +21,7 @@ llmgw_protocol::limits! {
     MAX_LOADING_WAIT: Duration = Duration::from_secs(3600), duration;
     /// The files and records that `ingest` holds at once, whatever `--jobs` is, besides the line that it is reading
     MAX_INGEST_BYTES: u32 = llmgw_extract::MAX_FILE_BYTES as u32, bytes;
-    /// Server errors in a row that `ingest` counts as failed documents. The next one stops it
+    /// Server errors, or vectors of another model, in a row that `ingest` counts as failed documents. The next one stops it
     MAX_SERVER_ERRORS: u32 = 8, count;
     /// Failures, and planned changes, in the summary of `ingest --json`. Standard error names every failure
     MAX_LISTED: usize = 10_000, count;
@@ -33,6 +33,10 @@ llmgw_protocol::limits! {
     EVAL_ATTEMPTS: u32 = 5, count;
     /// The least that `serve --memory` can be
     MIN_MEMORY_BYTES: u64 = 16 << 20, bytes;
+    /// A `traceparent` or `tracestate` that `serve` takes. A longer one is ignored
+    MAX_TRACE_HEADER_BYTES: usize = 512, bytes;
+    /// How long `serve` waits for the collector to take the last spans when it stops
+    TRACES_GRACE: Duration = Duration::from_secs(2), duration;
     /// How long open requests get to finish when `serve` stops. A document that is cut off is not stored
     SHUTDOWN_GRACE: Duration = Duration::from_secs(20), duration;
 }

@@ -136,6 +136,7 @@ impl Rig {
             admin_key: ADMIN_KEY.into(),
             gateway_secret: None,
             embeddings: Embeddings::Server { server, batch_size: 32, concurrency: 4 },
+            embeddings_servers: [].into(),
             reranker: None,
             memory: MEMORY,
             max_searches: MAX_SEARCHES,

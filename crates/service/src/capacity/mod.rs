@@ -76,6 +76,12 @@ impl Capacity {
         if permit.try_hold(1) { Ok(permit) } else { Err(Error::overloaded("llmgw-kb is overloaded")) }
     }
 
+    /// One of `parts` equal pools, which together admit as many as [`Self::admit_search`].
+    pub fn share_of_searches(&self, parts: usize) -> Fair {
+        let share = self.searches.capacity().div_ceil(parts);
+        Fair::room(share, (share / 4).max(2))
+    }
+
     pub fn claim(&self, tenant: &str) -> Claim {
         Claim::new(&self.documents, tenant)
     }

@@ -7,6 +7,7 @@ use super::{
 use crate::{
     capacity::{Capacity, Priority, cores, run},
     error::{Error, Kind, Result},
+    trace,
 };
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -53,6 +54,9 @@ impl Embedder for Builtin {
         texts: Vec<String>,
         urgency: Urgency,
     ) -> Result<Vec<Vec<f32>>> {
+        if urgency == Urgency::Question {
+            trace::note_model(model);
+        }
         let model = self.model(model).await?;
         let embed = |text: String| {
             let model = model.clone();

@@ -1,38 +1,23 @@
-//! Turns texts into unit vectors, with the built-in embedder or an embeddings server.
+//! Turns texts into unit vectors, with the built-in embedder or with embeddings servers.
 
 mod builtin;
 mod embedder;
+mod embedders;
 mod remote;
+mod sample;
 mod window;
 
 pub use embedder::{Embedder, Urgency};
+pub use embedders::{BUILT_IN, Embedders, Embeddings};
+pub use sample::{Sampling, disagreement};
 pub use window::Window;
 
 use crate::{
-    capacity::{Capacity, UPKEEP},
+    capacity::UPKEEP,
     error::{Kind, Result, code},
-    upstream::Upstream,
 };
 use llmgw_catalog::{Calibration, ModelSettings};
 use llmgw_index::dot;
-use std::sync::Arc;
-
-/// Where texts are embedded.
-pub enum Embeddings {
-    Builtin,
-    Server { server: Upstream, batch_size: usize, concurrency: usize },
-}
-
-impl Embeddings {
-    pub(crate) fn embedder(self, capacity: Arc<Capacity>) -> Box<dyn Embedder> {
-        match self {
-            Self::Builtin => Box::new(builtin::Builtin::new(capacity)),
-            Self::Server { server, batch_size, concurrency } => {
-                Box::new(remote::Remote::new(server, batch_size, concurrency))
-            }
-        }
-    }
-}
 
 /// No two are about the same thing.
 const UNRELATED: [&str; 12] = [

@@ -6,9 +6,10 @@ use super::{
     window::Window,
 };
 use crate::{
-    capacity::aside,
+    capacity::{Fair, aside},
     error::{Error, Kind, Result},
     limits::{BATCH_TIMEOUT, QUESTION_TIMEOUT, RATE_LIMIT_WAIT},
+    trace,
     upstream::{Failure, Upstream},
 };
 use async_trait::async_trait;
@@ -34,7 +35,11 @@ type Vectors = Vec<Vec<f32>>;
 pub struct Remote(Arc<Shared>);
 
 struct Shared {
+    /// What messages call the server.
+    label: String,
     server: Upstream,
+    /// A question holds its search's place while it waits. A silent server must not come to hold them all.
+    questions: Fair,
     /// The next to be served is first.
     queues: Mutex<VecDeque<Queue>>,
     batch_size: usize,
@@ -74,10 +79,18 @@ enum Embedding {
 }
 
 impl Remote {
-    pub fn new(server: Upstream, batch_size: usize, concurrency: usize) -> Self {
+    pub fn new(
+        label: String,
+        server: Upstream,
+        batch_size: usize,
+        concurrency: usize,
+        questions: Fair,
+    ) -> Self {
         let calls = Arc::new(Semaphore::new(concurrency));
         Self(Arc::new(Shared {
+            label,
             server,
+            questions,
             queues: Mutex::default(),
             batch_size,
             smaller_batches: Mutex::default(),
@@ -96,8 +109,13 @@ impl Embedder for Remote {
         urgency: Urgency,
     ) -> Result<Vectors> {
         if urgency == Urgency::Question {
+            trace::note_model(model);
+            let mut place = self.0.questions.empty(tenant);
+            if !place.try_hold(1) {
+                return Err(Error::overloaded(&format!("too many questions wait for {}", self.0.label)));
+            }
             let texts: Vec<_> = texts.iter().map(String::as_str).collect();
-            return Ok(self.0.call(model, &texts, QUESTION_TIMEOUT).await?);
+            return self.0.call(model, &texts, QUESTION_TIMEOUT).await.map_err(|it| self.0.error(&it));
         }
         let mut replies = Vec::new();
         let jobs = texts.into_iter().map(|text| {
@@ -185,7 +203,7 @@ impl Shared {
                 passed
             }
             Err(failure) => {
-                batch.into_iter().for_each(|job| drop(job.reply.send(Err(failure.clone().into()))));
+                batch.into_iter().for_each(|job| drop(job.reply.send(Err(self.error(&failure)))));
                 false
             }
         }
@@ -240,15 +258,13 @@ impl Shared {
         };
         data.into_iter().map(decode).collect::<Result<_, _>>().map_err(Failure::Nonsense)
     }
-}
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+    fn error(&self, failure: &Failure) -> Error {
         let kind = match failure {
             _ if failure.may_be_about_size() => Kind::OverWindow,
             Failure::Unreachable(_) | Failure::Refused { status: 429 | 502..=504, .. } => Kind::Unavailable,
             _ => Kind::Upstream,
         };
-        kind.because(format!("the embeddings server {}", failure.summary())).detailed(failure.detail())
+        kind.because(format!("{} {}", self.label, failure.summary())).detailed(failure.detail())
     }
 }

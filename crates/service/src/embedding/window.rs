@@ -5,6 +5,7 @@ use llmgw_protocol::window::{self, MIN_TOKENS, SPECIAL_TOKENS, estimate};
 use std::sync::Arc;
 
 const NARROWINGS: usize = 5;
+const LONG_TOKEN_BYTES: usize = 8;
 
 #[derive(Clone)]
 pub struct Window {
@@ -51,6 +52,15 @@ impl Window {
             }
         }
         attempt(self).await
+    }
+
+    /// About as much of a text as an embeddings server reads when it cuts one.
+    pub fn start_of<'a>(&self, text: &'a str) -> &'a str {
+        let mut start = &text[..text.floor_char_boundary(self.tokens * LONG_TOKEN_BYTES)];
+        while self.size(start) > self.tokens {
+            start = &start[..start.floor_char_boundary(start.len() * 7 / 8)];
+        }
+        start
     }
 
     /// A text that is too long keeps its start and its end, where questions usually are.

@@ -38,7 +38,7 @@ pub fn child_main() -> anyhow::Result<()> {
     input.read_exact(&mut upload)?;
     let read = task.source.read(&upload);
     let verdict: Verdict = match &read {
-        Ok(read) => Ok(Footprint::of(&read.content)),
+        Ok(read) => Ok(read.footprint()),
         Err(cause) => Err((cause.kind, cause.message.clone())),
     };
     let mut output = io::BufWriter::new(io::stdout().lock());

@@ -3,12 +3,14 @@
 mod child;
 mod source;
 mod text;
+mod vector;
 
 pub use child::{CHILD_COMMAND, child_main};
 pub use source::Source;
 pub(crate) use source::{Footprint, Read, STRING_BYTES};
 pub(crate) use text::check_metadata;
 pub use text::{Text, TextSection, check_document_name, file_digest};
+pub use vector::Vector;
 
 use crate::{
     capacity::{Capacity, MIN_READER_BYTES, Priority, run},
@@ -51,7 +53,7 @@ impl Reader {
             Source::Text if upload.len() <= SMALL_TEXT_BYTES => {
                 let upload = upload.clone();
                 let read = self.capacity.in_bulk(tenant, move |_| Source::Text.read(&upload)).await?;
-                return admit(Footprint::of(&read.content)).map(|()| read);
+                return admit(read.footprint()).map(|()| read);
             }
             Source::File { name, .. } if Format::of(name).is_none() => {
                 return Err(Kind::Unreadable.because(Refusal::unsupported(name)));

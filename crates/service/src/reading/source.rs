@@ -1,6 +1,9 @@
 //! Turns the bytes of an upload into a document's content, in whichever process runs it.
 
-use super::text::{Text, check_metadata, file_digest};
+use super::{
+    text::{Text, check_metadata, file_digest},
+    vector::Vector,
+};
 use crate::{
     error::{Kind, Result},
     json,
@@ -21,13 +24,24 @@ pub(crate) struct Read {
     pub content: Extracted,
     pub digest: String,
     pub warning: Option<String>,
+    /// None, or a unit vector for each section.
+    pub vectors: Vec<Vector>,
+}
+
+impl Read {
+    pub fn footprint(&self) -> Footprint {
+        let vector_bytes = self.vectors.iter().map(|vector| size_of_val(&*vector.0) + STRING_BYTES).sum();
+        Footprint { vector_bytes, ..Footprint::of(&self.content) }
+    }
 }
 
 /// What a document's content takes in memory.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Footprint {
     pub bytes: usize,
     pub sections: usize,
+    /// Of the vectors that it brings.
+    pub vector_bytes: usize,
 }
 
 /// What a string takes beyond its text: its header, and what the allocator adds.
@@ -37,7 +51,8 @@ impl Footprint {
     pub fn of(content: &Extracted) -> Self {
         let strings =
             content.sections.iter().flat_map(|section| section.headings.iter().chain([&section.text]));
-        Self { bytes: strings.map(|text| text.len() + STRING_BYTES).sum(), sections: content.sections.len() }
+        let bytes = strings.map(|text| text.len() + STRING_BYTES).sum();
+        Self { bytes, sections: content.sections.len(), vector_bytes: 0 }
     }
 }
 
@@ -45,9 +60,10 @@ impl Source {
     pub(crate) fn read(&self, bytes: &[u8]) -> Result<Read> {
         match self {
             Self::Text => {
-                let text: Text = json::parse(bytes)?;
+                let mut text: Text = json::parse(bytes)?;
                 check_metadata(&text.metadata)?;
-                Ok(Read { digest: text.digest(), content: text.cleaned()?, warning: None })
+                let (digest, vectors) = (text.digest(), text.take_vectors()?);
+                Ok(Read { digest, content: text.cleaned()?, warning: None, vectors })
             }
             Self::File { name, metadata } => {
                 let mut content = extract(name, bytes).map_err(|cause| Kind::Unreadable.because(cause))?;
@@ -56,7 +72,7 @@ impl Source {
                     unread.map(|pages| format!("pages {pages} are scanned or damaged, and were left out"));
                 content.metadata.extend(metadata.clone());
                 check_metadata(&content.metadata)?;
-                Ok(Read { content, digest: file_digest(bytes, metadata), warning })
+                Ok(Read { content, digest: file_digest(bytes, metadata), warning, vectors: Vec::new() })
             }
         }
     }

@@ -1,5 +1,6 @@
 //! A document given as text, and what every document must satisfy.
 
+use super::vector::Vector;
 use crate::{
     error::{Kind, Result},
     limits::{MAX_METADATA_BYTES, MAX_NAME_BYTES},
@@ -27,11 +28,16 @@ pub struct TextSection {
     pub headings: Vec<String>,
     pub page: Option<u32>,
     pub text: String,
+    /// Its vector in the collection's model: numbers, or little-endian float32 values in base64. The section is
+    /// then one passage, and is not embedded. Either all sections have one or none has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Value>)]
+    pub vector: Option<Vector>,
 }
 
 impl From<Extracted> for Text {
     fn from(Extracted { metadata, sections }: Extracted) -> Self {
-        let section = |Section { headings, page, text }| TextSection { headings, page, text };
+        let section = |Section { headings, page, text }| TextSection { headings, page, text, vector: None };
         Self { metadata, sections: sections.into_iter().map(section).collect() }
     }
 }
@@ -41,11 +47,24 @@ impl Text {
         file_digest(&serde_json::to_vec(&self.sections).expect("sections are plain data"), &self.metadata)
     }
 
+    pub(super) fn take_vectors(&mut self) -> Result<Vec<Vector>> {
+        if self.sections.iter().all(|section| section.vector.is_none()) {
+            return Ok(Vec::new());
+        }
+        let take = |(at, section): (usize, &mut TextSection)| {
+            let vector = section.vector.take().ok_or_else(|| "it has no vector, though others do".to_owned());
+            vector
+                .and_then(Vector::into_unit)
+                .map_err(|it| Kind::Invalid.because(format!("sections[{at}]: {it}")))
+        };
+        self.sections.iter_mut().enumerate().map(take).collect()
+    }
+
     pub(super) fn cleaned(self) -> Result<Extracted> {
         if self.sections.len() > MAX_SECTIONS {
             return Err(Kind::Unreadable.because(Refusal::TooManySections));
         }
-        let section = |TextSection { headings, page, text }| Section {
+        let section = |TextSection { headings, page, text, .. }| Section {
             headings: headings.iter().map(|heading| clean(heading)).collect(),
             page,
             text: clean(&text),

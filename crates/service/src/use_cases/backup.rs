@@ -179,6 +179,6 @@ impl Service {
             }
         }
         // The backup was made during a move, which has ended here: the old vectors are of no use.
-        self.ingest(session, collection, document, claim).await.map(drop)
+        self.ingest(session, collection, document, None, claim).await.map(drop)
     }
 }

@@ -1,6 +1,6 @@
 //! The documents of a collection.
 
-use super::upload::Upload;
+use super::{ingest::Given, upload::Upload};
 use crate::{
     capacity::aside,
     error::{Error, Kind, Result},
@@ -131,10 +131,11 @@ impl Service {
             content => claim.expect(content + expected_bytes(footprint, generation.max_tokens, dimensions)),
         };
         let attempt = || async {
-            let Read { content, digest, warning } =
+            let Read { content, digest, warning, vectors } =
                 self.reader.read(claim.tenant(), &source, &bytes, &admit).await?;
             let document = Arc::new(Document::new(name.clone(), digest, content));
-            let stored = self.ingest(session, &collection.id, document, &claim).await?;
+            let given = Given::new(generation, vectors);
+            let stored = self.ingest(session, &collection.id, document, given, &claim).await?;
             Ok(Ingested { passages: stored.passages, embedded: stored.embedded, warning })
         };
         claim.retrying(attempt).await

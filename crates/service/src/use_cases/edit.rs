@@ -34,6 +34,7 @@ impl Service {
                 self.check_rerankers(&before, &after)?;
                 Ok((value, before.changes_to(&after), after))
             })?;
+            self.check_servers(&before, &after).await?;
             if !options.delete_documents {
                 self.check_keeps_documents(&before, &after).await?;
             }
@@ -100,7 +101,7 @@ impl Service {
         if let Some(calibration) = self.store.catalog().await?.model(model)?.calibration {
             return Ok(calibration);
         }
-        let measured = calibrate(&*self.embedder, &known.settings).await?;
+        let measured = calibrate(self.embedders.of(&known.settings)?, &known.settings).await?;
         self.edit(UPKEEP, |catalog| Ok(catalog.calibrate(model, measured)?)).await
     }
 }

@@ -40,13 +40,17 @@ fn tenant(session: &Session, on_behalf_of: Option<String>) -> String {
 impl Service {
     pub async fn embed(&self, session: &Session, request: Texts) -> Result<Embedded> {
         let Texts { model, texts, are_questions, on_behalf_of } = request;
-        if !self.embedder.is_builtin() {
-            return Err(
-                Kind::NotFound.because("this service embeds through --embeddings-url: call that server")
-            );
-        }
         // Only an administrator's models: a name could otherwise start any download.
         let model = &session.catalog.model(&model)?.settings;
+        let embedder = self.embedders.of(model)?;
+        if !embedder.is_builtin() {
+            let flag = model.server.as_ref().map(|name| format!("--embeddings-server {name}"));
+            let flag = flag.as_deref().unwrap_or("--embeddings-url");
+            return Err(Kind::NotFound.because(format!(
+                "this service embeds through {flag} for {}: call that server",
+                model.name
+            )));
+        }
         if !(1..=MAX_INPUTS).contains(&texts.len()) || texts.iter().any(|text| text.len() > MAX_INPUT_BYTES) {
             return Err(Kind::Invalid
                 .because(format!("input is 1 to {MAX_INPUTS} texts of at most {MAX_INPUT_BYTES} bytes")));
@@ -55,7 +59,7 @@ impl Service {
         let _admitted = self.capacity.admit_search(&tenant)?;
         let urgency = if texts.len() <= MAX_URGENT_INPUTS { Urgency::Question } else { Urgency::Document };
         let (window, prefix) =
-            (self.embedder.window(&model.name, model.max_tokens).await?, model.query_prefix.clone());
+            (embedder.window(&model.name, model.max_tokens).await?, model.query_prefix.clone());
         let fit = move || {
             let fit = |text: String| match text.strip_prefix(&prefix).filter(|_| are_questions) {
                 Some(question) => format!("{prefix}{}", window.after(&prefix).fit(question)),
@@ -69,7 +73,7 @@ impl Service {
             Urgency::Document => self.capacity.in_bulk(&tenant, move |_| fit()).await?,
         };
         let vectors =
-            self.metrics.step("embed", self.embedder.embed(&tenant, &model.name, texts, urgency)).await?;
+            self.metrics.step("embed", embedder.embed(&tenant, &model.name, texts, urgency)).await?;
         Ok(Embedded { vectors, tokens })
     }
 }

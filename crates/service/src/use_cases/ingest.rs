@@ -2,11 +2,11 @@
 
 use crate::{
     capacity::Claim,
-    embedding::{Urgency, check_dimensions},
-    error::{Error, Kind, Result},
+    embedding::{Embedder, Urgency, check_dimensions, disagreement},
+    error::{Error, Kind, Result, code},
     limits::{DUAL_WRITE_WAIT, LOADING_WAIT},
-    passages::{content_bytes, cut},
-    reading::Footprint,
+    passages::{as_given, content_bytes, cut},
+    reading::{Footprint, Vector},
     service::Service,
     session::Session,
 };
@@ -27,6 +27,18 @@ pub struct Stored {
     pub embedded: usize,
 }
 
+/// The vectors that a document brings. They mean nothing in another generation than they were sent for.
+pub struct Given<'a> {
+    generation: &'a Generation,
+    vectors: Arc<[Vector]>,
+}
+
+impl<'a> Given<'a> {
+    pub fn new(generation: &'a Generation, vectors: Vec<Vector>) -> Option<Self> {
+        (!vectors.is_empty()).then(|| Self { generation, vectors: vectors.into() })
+    }
+}
+
 fn writable<'a>(session: &Session, catalog: &'a Catalog, id: &str) -> Result<&'a Collection> {
     let caller = session.caller_in(catalog)?;
     catalog.collection_by_id(id).ok_or_else(|| Kind::NotFound.because("the collection was removed"))?;
@@ -39,12 +51,16 @@ impl Service {
         session: &Session,
         collection: &str,
         document: Arc<Document>,
+        given: Option<Given<'_>>,
         claim: &Claim,
     ) -> Result<Stored> {
         let mut catalog = self.catalog_for(session).await?;
         loop {
             let found = writable(session, &catalog, collection)?;
-            let (passages, embedded) = self.prepare(&catalog, &found.generation, &document, claim).await?;
+            let (passages, embedded) = match given.as_ref().filter(|it| *it.generation == found.generation) {
+                Some(given) => (self.accept(&catalog, given, &document, claim).await?, 0),
+                None => self.prepare(&catalog, &found.generation, &document, claim).await?,
+            };
             let stored = Stored { passages: passages.len(), embedded };
             // A claim of its own, so that a shortage here does not start the whole document again.
             let next_claim = self.capacity.claim(claim.tenant());
@@ -54,6 +70,40 @@ impl Service {
             }
             catalog = self.store.catalog().await?;
         }
+    }
+
+    /// The document's passages as it cut and embedded them itself.
+    async fn accept(
+        &self,
+        catalog: &Catalog,
+        given: &Given<'_>,
+        document: &Arc<Document>,
+        claim: &Claim,
+    ) -> Result<Vec<NewPassage>> {
+        let (generation, tenant) = (given.generation, claim.tenant());
+        let calibration = self.calibration(catalog, &generation.model).await?;
+        let (shared, vectors, model, claim) =
+            (document.clone(), given.vectors.clone(), generation.model.clone(), claim.clone());
+        let making = self.capacity.in_bulk(tenant, move |_| {
+            let vector_bytes = vectors.iter().map(|vector| size_of_val(&*vector.0)).sum::<usize>();
+            let held = content_bytes(Footprint::of(&shared.content)) + vector_bytes;
+            as_given(&shared, &vectors, &model, calibration.dimensions, &claim, held)
+        });
+        let passages = making.await?;
+        let embedder = self.embedders.of(&catalog.model(&generation.model)?.settings)?;
+        let compare = async {
+            let embedded: Vec<_> = passages.iter().map(|passage| &passage.embedded).collect();
+            let found = disagreement(embedder, tenant, generation, calibration, &embedded).await?;
+            let Some((at, cosine)) = found else { return Ok(()) };
+            let message = format!(
+                "sections[{at}]: its vector is another model's or another text's: it has a cosine of {cosine:.2} \
+                 with that of {}. Use a collection with the model that made it, or leave the vectors out",
+                generation.model
+            );
+            Err(Kind::Unreadable.because(message).coded(code::WRONG_VECTORS))
+        };
+        self.sampling.check(generation, &document.name, compare).await?;
+        Ok(passages)
     }
 
     /// A move would never catch up with steady writes, unless they fill its generation too. A new model that
@@ -111,7 +161,8 @@ impl Service {
         claim: &Claim,
     ) -> Result<(Vec<NewPassage>, usize)> {
         let dimensions = self.calibration(catalog, &generation.model).await?.dimensions;
-        let window = self.embedder.window(&generation.model, generation.max_tokens).await?;
+        let embedder = self.embedders.of(&catalog.model(&generation.model)?.settings)?;
+        let window = embedder.window(&generation.model, generation.max_tokens).await?;
         let attempt = |window| async move {
             let (document, shared) = (document.clone(), claim.clone());
             let cutting = self.capacity.in_bulk(claim.tenant(), move |is_abandoned| {
@@ -119,7 +170,8 @@ impl Service {
                 cut(&document, &window, dimensions, &shared, held, is_abandoned)
             });
             let mut passages = cutting.await?;
-            let embedded = self.embed_passages(claim.tenant(), generation, dimensions, &mut passages).await?;
+            let embedded =
+                self.embed_passages(embedder, claim.tenant(), generation, dimensions, &mut passages).await?;
             Ok((passages, embedded))
         };
         window.after(&generation.document_prefix).narrowing(attempt).await
@@ -128,6 +180,7 @@ impl Service {
     /// Gives each passage its vector. Only a text that the generation does not hold is embedded, and only once.
     async fn embed_passages(
         &self,
+        embedder: &dyn Embedder,
         tenant: &str,
         generation: &Generation,
         dimensions: usize,
@@ -145,7 +198,7 @@ impl Service {
             let (hashes, texts): (Vec<_>, Vec<_>) = new
                 .map(|it| (it.text_hash, format!("{}{}", generation.document_prefix, it.embedded.text)))
                 .unzip();
-            let made = self.embedder.embed(tenant, &generation.model, texts, Urgency::Document).await?;
+            let made = embedder.embed(tenant, &generation.model, texts, Urgency::Document).await?;
             embedded += made.len();
             self.metrics.embedded_passages.inc_by(made.len() as u64);
             vectors.extend(hashes.into_iter().zip(made));

@@ -18,7 +18,7 @@ use tokio::{
 };
 
 const DOCUMENTS_AT_ONCE: u32 = 16;
-/// Moves take their steps in turn, so none waits for another to end.
+/// The moves to one model take their steps in turn, so none waits for another to end, or for another's server.
 const STEPS_AT_ONCE: usize = 8;
 /// Another replica may have begun a move, and cannot wake this one.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -43,8 +43,8 @@ impl Service {
     /// Keeps one task for each move, while this replica leads.
     pub(crate) async fn run_moves(self: Arc<Self>) -> Result<()> {
         let (mut tasks, mut running) = (JoinSet::new(), HashMap::<String, AbortHandle>::new());
-        let (mut seen, mut moves, steps) =
-            (Weak::new(), HashMap::new(), Arc::new(Semaphore::new(STEPS_AT_ONCE)));
+        let (mut seen, mut moves, mut steps) =
+            (Weak::new(), HashMap::new(), HashMap::<String, Arc<Semaphore>>::new());
         loop {
             let edited = self.edited.notified();
             let catalog = self.store.catalog().await?;
@@ -62,7 +62,10 @@ impl Service {
                 .extract_if(|id, task| !is_wanted(id) || task.is_finished())
                 .for_each(|(_, task)| task.abort());
             self.stuck_moves.lock().retain(|id, _| is_wanted(id));
+            steps.retain(|_, turns| Arc::strong_count(turns) > 1);
             for (id, pending) in moves.iter().filter(|_| leads) {
+                let turns = || Arc::new(Semaphore::new(STEPS_AT_ONCE));
+                let steps = steps.entry(pending.next.model.clone()).or_insert_with(turns);
                 let start = || tasks.spawn(self.clone().finish_move(pending.clone(), steps.clone()));
                 running.entry(id.clone()).or_insert_with(start);
             }
@@ -118,7 +121,7 @@ impl Service {
     ) -> Result<()> {
         let claim = self.capacity.claim(tenant);
         let attempt = || async {
-            claim.expect(content_bytes(Footprint { bytes: *bytes, sections: 0 }))?;
+            claim.expect(content_bytes(Footprint { bytes: *bytes, ..Footprint::default() }))?;
             let Some(document) = self.store.document(&next.collection, name).await?.map(Arc::new) else {
                 return Ok(());
             };

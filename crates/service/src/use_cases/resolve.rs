@@ -13,16 +13,18 @@ use llmgw_protocol::{EmbeddingModel, Passage, PassageRequest, Resolution, Select
 
 impl Service {
     pub async fn resolve(&self, session: &Session, selection: &Selection) -> Result<Resolution> {
+        let mut authorising = crate::trace::Span::start("authorise");
         let catalog = self.catalog_for(session).await?;
         let caller = session.caller_for(&catalog, selection)?;
         // A request that would be shed later is shed before its question is embedded.
         let _admitted = self.capacity.admit_search(caller.tenant())?;
         let collections = catalog.select(&caller, &selection.collections)?;
+        authorising.finish();
         let models = models_of(&catalog, &collections)?.into_iter().map(|model| EmbeddingModel {
             name: model.settings.name.clone(),
             query_prefix: model.settings.query_prefix.clone(),
             max_tokens: model.settings.max_tokens,
-            built_in: Some(self.embedder.is_builtin()),
+            built_in: Some(self.embedders.is_builtin(&model.settings)),
         });
         Ok(Resolution {
             caller: caller.name,

@@ -156,6 +156,7 @@ impl Service {
         wanted: Wanted,
         observer: &mut impl Observer,
     ) -> Result<Outcome> {
+        let mut authorising = crate::trace::Span::start("authorise");
         let mut catalog = self.catalog_for(session).await?;
         let mut caller = search.caller(session, &catalog)?;
         let _admitted = self.capacity.admit_search(caller.tenant())?;
@@ -164,6 +165,7 @@ impl Service {
             let collections = catalog.select(&caller, &search.collections)?;
             observer.selected(&catalog, &caller, &collections);
             observer.finished("authorise");
+            authorising.finish();
             for model in models_of(&catalog, &collections)? {
                 self.add_vectors(caller.tenant(), &mut probes[..search.queries.len()], model, search).await?;
                 observer.finished("embed");
@@ -228,9 +230,9 @@ impl Service {
                 Ok(queries.iter().map(|query| format!("{prefix}{}", window.fit(&query.text))).collect())
             };
             let texts = if is_short { fit()? } else { self.capacity.on_question(tenant, fit).await? };
-            self.embedder.embed(tenant, &model.name, texts, Urgency::Question).await
+            self.embedders.of(model)?.embed(tenant, &model.name, texts, Urgency::Question).await
         };
-        let window = self.embedder.window(&model.name, model.max_tokens).await?;
+        let window = self.embedders.of(model)?.window(&model.name, model.max_tokens).await?;
         window.after(&model.query_prefix).narrowing(attempt).await
     }
 

@@ -45,6 +45,7 @@ async fn answer(app: App, request: Request) -> Result<Response> {
     let tools = Arc::new(Tools {
         app,
         session,
+        trace: llmgw_service::trace::Parent::current(),
         named: collections(&headers),
         filter: header(&headers, "x-llmgw-knowledge-filter").filter(|filter| !filter.trim().is_empty()),
     });

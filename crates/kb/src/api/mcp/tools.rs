@@ -26,6 +26,7 @@ pub struct Tools {
     /// The collections that the request names.
     pub named: Vec<String>,
     pub filter: Option<String>,
+    pub trace: llmgw_service::trace::Parent,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -230,7 +231,9 @@ impl ServerHandler for Tools {
     ) -> Result<CallToolResponse, ErrorData> {
         // This is a task of its own, which would otherwise outlive a client that has left.
         let outcome = match &*request.name {
-            "search" => context.ct.run_until_cancelled(self.search(request.arguments)).await,
+            "search" => {
+                context.ct.run_until_cancelled(self.trace.around(self.search(request.arguments))).await
+            }
             "fetch" => context.ct.run_until_cancelled(self.fetch(request.arguments)).await,
             _ => return Err(ErrorData::invalid_params("the tools are `search` and `fetch`", None)),
         };

@@ -6,7 +6,8 @@ use super::{
     retrieval,
     service::Specimen,
 };
-use serde_json::json;
+use llmgw_protocol::code;
+use serde_json::{Value, json};
 
 const QUESTION_BYTES: usize = 200;
 const GREETING: &str = "Hello";
@@ -15,8 +16,11 @@ pub async fn filter(gateway: &Gateway) -> Checked {
     let answer = gateway.send(gateway.probe()).await?;
     let fix = match (answer.code(), answer.status) {
         ("invalid_header", _) => return Ok(Finding::ok("it is in the chain")),
+        _ if answer.is_not_admitted() => {
+            return Ok(Finding::ok("it is in the chain, and admits only known callers"));
+        }
         ("retrieval_not_configured", _) => "Add `retrieval` and `embeddings` to the plugin's configuration.",
-        ("unsupported_path", _) => "List /chat/completions in the plugin's `paths.chat_completions`.",
+        ("unsupported_path", _) => retrieval::LIST_PATH,
         (_, 401 | 403) => {
             "If the gateway wants a JWT, put one in LLMGW_GATEWAY_TOKEN. If that is the model server's answer, \
              add llmgw-rag.wasm to the listener's HTTP filters."
@@ -41,8 +45,7 @@ pub async fn model(gateway: &Gateway, model: Option<&str>) -> Checked<String> {
             first.ok_or_else(|| refusal("/v1/models lists no model", &listed))?.to_owned()
         }
     };
-    let body = completion(&model, json!([{"role": "user", "content": GREETING}]));
-    let answer = gateway.send(gateway.chat("none", 1).json(&body)).await?;
+    let answer = gateway.send(gateway.chat("none", 1).json(&greeting(&model))).await?;
     match answer.is_completion() {
         true => Ok(model),
         false => Err(refusal(&format!("{model} gives no chat completion"), &answer)),
@@ -51,16 +54,33 @@ pub async fn model(gateway: &Gateway, model: Option<&str>) -> Checked<String> {
 
 fn refusal(what: &str, answer: &Answer) -> Finding {
     Finding::failed(format!("{what}; the answer was {answer}")).fix(match answer.status {
-        401 | 403 => "Give the filter the model server's key by `upstream.key_env`, or put it in LLMGW_GATEWAY_TOKEN.",
+        // The service has just made or accepted this key, so whoever does not know it is another service.
+        _ if answer.code() == "callout_unavailable" => retrieval::POINT_AT_SERVICE,
+        401 if answer.code() == code::INVALID_KEY && answer.message.contains("unknown or revoked") => {
+            retrieval::POINT_AT_SERVICE
+        }
+        401 | 403 => {
+            "Give the filter the model server's key by `upstream.key_env`, or put it in LLMGW_GATEWAY_TOKEN. The \
+             filter adds it only for callers that the service at `retrieval.cluster` knows."
+        }
         429 | 500.. => "Check that the model server is up, and that the route's cluster leads to it.",
         _ => "Name a chat model with --chat-model, and check that the route's cluster leads to the model server.",
     })
 }
 
-pub async fn with_passage(gateway: &Gateway, model: &str, specimen: &Specimen) -> Checked {
+pub fn greeting(model: &str) -> Value {
+    completion(model, json!([{"role": "user", "content": GREETING}]))
+}
+
+/// A request that the specimen's passage answers.
+pub fn question(model: &str, specimen: &Specimen) -> Value {
     let text = specimen.passage.as_ref().map_or(GREETING, |passage| &passage.text);
     let question = &text[..text.floor_char_boundary(QUESTION_BYTES)];
-    let body = completion(model, json!([{"role": "user", "content": question}]));
+    completion(model, json!([{"role": "user", "content": question}]))
+}
+
+pub async fn with_passage(gateway: &Gateway, model: &str, specimen: &Specimen) -> Checked {
+    let body = question(model, specimen);
     let answer = gateway.send(gateway.chat(&specimen.collection.id, 1).json(&body)).await?;
     let result = retrieval::result(&answer, specimen)?;
     if !answer.is_completion() {

@@ -3,6 +3,8 @@
 mod buffer;
 mod chat;
 mod gateway;
+mod lock;
+mod prompt;
 mod report;
 mod retrieval;
 mod salt;
@@ -11,6 +13,7 @@ mod service;
 use super::{client::Client, output::Output};
 use anyhow::Result;
 use gateway::{Gateway, Keys};
+use prompt::Prompt;
 use report::{Finding, Report};
 use service::{Inventory, Specimen};
 use std::time::Duration;
@@ -43,6 +46,7 @@ pub struct Doctor {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Optional {
+    Lock,
     Buffer,
     Salt,
 }
@@ -110,6 +114,9 @@ impl Doctor {
             Err(finding) => return report.add("chat", "", Err(finding)).map(drop),
         };
         report.add("chat", &model, Ok(Finding::ok("answers without retrieval")))?;
+        if !self.skip.contains(&Optional::Lock) {
+            report.add("lock", "", lock::check(&callers[0].0, &model).await)?;
+        }
         let mut working = None;
         for caller @ (gateway, specimen) in callers {
             let finding = retrieval::check(client, gateway, &model, specimen).await;
@@ -119,14 +126,25 @@ impl Doctor {
         }
         let Some((gateway, specimen)) = working else { return Ok(()) };
         let collection = &specimen.collection;
-        let is_answered = report.add("answer", "", chat::with_passage(gateway, &model, specimen).await)?;
+        let mut is_edited = report.add("answer", "", chat::with_passage(gateway, &model, specimen).await)?;
+        if is_edited {
+            match Prompt::measure(gateway, &model, specimen).await {
+                Ok(prompt) => {
+                    // The salt is lost with the passages, and its check would blame the model server.
+                    is_edited = report.add("prompt", "", prompt.whole().await)?;
+                    report.add("stream", "", prompt.streamed().await)?;
+                }
+                Err(finding) => _ = report.add("prompt", "", Err(finding))?,
+            }
+        }
+        report.add("default", "", retrieval::default(gateway, &model).await)?;
         if gateway.has_token() {
             report.add("identity", "", retrieval::identity(gateway, &collection.id).await)?;
         }
         if !self.skip.contains(&Optional::Buffer) {
             report.add("buffer", "", buffer::check(gateway, &collection.id).await)?;
         }
-        if is_answered && !self.skip.contains(&Optional::Salt) {
+        if is_edited && !self.skip.contains(&Optional::Salt) {
             let finding = salt::check(gateway, &model, &collection.id, self.salt_tokens.into()).await;
             report.add("salt", "", finding)?;
         }

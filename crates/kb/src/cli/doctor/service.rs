@@ -4,12 +4,13 @@ use super::report::{Checked, Finding, Report};
 use crate::cli::{
     client::{Client, Refused},
     environment::setting,
+    serve::embeddings_servers::embeddings_key_variable,
 };
 use anyhow::Result;
 use llmgw_catalog::Model;
 use llmgw_index::fusion::Mode;
 use llmgw_protocol::{Passage, PassageRequest, Selection};
-use llmgw_service::{CollectionInfo, Found, Hit, Question, code};
+use llmgw_service::{BUILT_IN, CollectionInfo, Found, Hit, Question, code};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -194,14 +195,23 @@ async fn embeds(client: &Client, specimen: &Specimen, known: Option<&Model>) -> 
         mode: Mode::Vector,
         ..question(collection, passage.as_ref().map_or("Hello", |passage| &passage.text), 1)
     };
+    let start_it = match known.and_then(|model| model.settings.server.as_deref()) {
+        Some(BUILT_IN) => "The built-in embedder needs the model's files, or a way to fetch them.".into(),
+        Some(server) => format!(
+            "Start the server at `serve --embeddings-server {server}=URL`, and check that it has this model and \
+             takes {}.",
+            embeddings_key_variable(server)
+        ),
+        None => "Start the server at `serve --embeddings-url`, or the one that the model names, and check that it \
+                 has this model and takes LLMGW_KB_EMBEDDINGS_KEY. The built-in embedder needs the model's files, \
+                 or a way to fetch them."
+            .into(),
+    };
     let hits = search(client, &question).await.map_err(|cause| {
         Finding::failed(format!("{cause:#}")).fix(match Refused::code_of(&cause) {
             Some(code::WRONG_DIMENSIONS) => &other_model,
             Some(code::INDEX_LOADING) => "Wait until the index is loaded, or raise --timeout-seconds.",
-            _ => {
-                "Start the server at `serve --embeddings-url`, and check that it has this model and takes \
-                 LLMGW_KB_EMBEDDINGS_KEY. The built-in embedder needs the model's files, or a way to fetch them."
-            }
+            _ => &start_it,
         })
     })?;
     let size =

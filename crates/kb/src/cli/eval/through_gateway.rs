@@ -28,7 +28,7 @@ pub async fn ask_all(
     // Only the filter keeps a key from the model server.
     let probed = send(&gateway, gateway.probe()).await?;
     ensure!(
-        probed.code() == "invalid_header",
+        probed.shows_filter(),
         "the filter does not handle a chat request at {url}; the answer was {probed}. See `llmgw-kb doctor`"
     );
     let mut keys = Keys::new(client, is_admin, "llmgw-kb eval")?;
@@ -82,6 +82,7 @@ async fn ask(gateway: &Gateway, model: &str, knowledge: Option<&str>, case: &Cas
                 ..SearchResponse::default()
             })
         }
+        Some("shadow") => bail!("the gateway's defaults are in shadow mode, so the model gets no passages"),
         Some("skipped") => bail!("the gateway's search failed: see Envoy's log, or try fewer --jobs"),
         Some(result) => Ok(SearchResponse { unrelated: result == "unrelated", ..SearchResponse::default() }),
         None => bail!("the gateway ran no search. A new default can take 30 s to reach it"),

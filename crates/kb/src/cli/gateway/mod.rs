@@ -6,10 +6,11 @@ pub use keys::Keys;
 
 use crate::cli::environment::{bearer, header_from, root_of, setting, without_secret};
 use anyhow::{Context, Result, ensure};
+use llmgw_protocol::code;
 use llmgw_service::upstream::{cause_of, message_of, url_below};
 use reqwest::{
     Client, Method, RequestBuilder,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap},
+    header::{CONTENT_TYPE, HeaderMap},
     redirect::Policy,
 };
 use serde_json::{Value, json};
@@ -29,6 +30,7 @@ pub struct Gateway {
 
 pub struct Answer {
     pub status: u16,
+    /// Of a stream: its last event that has the usage, or else its first.
     pub json: Value,
     pub message: String,
     headers: HeaderMap,
@@ -45,9 +47,7 @@ impl Gateway {
             "{TOKEN} must not be LLMGW_KB_KEY: it can reach the model server"
         );
         let mut headers = HeaderMap::new();
-        if let Some(token) = &token {
-            headers.insert(AUTHORIZATION, bearer(token).context(TOKEN)?);
-        }
+        token.as_deref().map(bearer).transpose().context(TOKEN)?;
         headers.extend(header_from("x-llmgw-project", "LLMGW_KB_PROJECT")?);
         let http = Client::builder().default_headers(headers).timeout(timeout).redirect(Policy::none());
         // A refusal in mid-upload leaves its connection unfit for the next request.
@@ -58,15 +58,19 @@ impl Gateway {
         Self { key, ..self.clone() }
     }
 
+    /// As somebody who has none of the command's credentials, and sends this one.
+    pub fn as_stranger(&self, token: String) -> Self {
+        Self { token: Some(token), key: None, ..self.clone() }
+    }
+
     pub fn has_token(&self) -> bool {
         self.token.is_some()
     }
 
     pub fn request(&self, method: Method, route: &[&str]) -> RequestBuilder {
         let url = url_below(&self.base, &[&["v1"], route].concat()).expect("checked at the start");
-        self.key
-            .iter()
-            .fold(self.http.request(method, url), |request, key| request.header("x-llmgw-key", key))
+        let request = self.token.iter().fold(self.http.request(method, url), RequestBuilder::bearer_auth);
+        self.key.iter().fold(request, |request, key| request.header("x-llmgw-key", key))
     }
 
     pub fn models(&self) -> RequestBuilder {
@@ -85,7 +89,7 @@ impl Gateway {
         self.chat_in(Some(knowledge)).header("x-llmgw-knowledge-k", k)
     }
 
-    /// The filter refuses a K of 0 before it looks for a key, so this needs none and reaches no model.
+    /// The filter refuses a K of 0, so this needs no key and reaches no model. See [`Answer::shows_filter`].
     pub fn probe(&self) -> RequestBuilder {
         self.chat("doctor", 0).body("{}")
     }
@@ -98,12 +102,18 @@ impl Gateway {
         {
             body.extend_from_slice(&bytes);
         }
-        let json = serde_json::from_slice(&body).unwrap_or_default();
+        let json = serde_json::from_slice(&body).ok().or_else(|| telling_event(&body)).unwrap_or_default();
         let shown =
             self.token.iter().chain(&self.key).fold(body, |body, secret| without_secret(&body, secret));
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         Ok(Answer { status, json, message: message_of(&shown), headers })
     }
+}
+
+fn telling_event(stream: &[u8]) -> Option<Value> {
+    let data = stream.split(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"data:"));
+    let events = data.filter_map(|json| serde_json::from_slice::<Value>(json).ok());
+    events.reduce(|kept, next| if next["usage"].is_object() { next } else { kept })
 }
 
 /// A request for one token.
@@ -116,6 +126,20 @@ impl Answer {
         self.json["error"]["code"].as_str().unwrap_or_default()
     }
 
+    /// Whether this answer to [`Gateway::probe`] is the filter's own.
+    pub fn shows_filter(&self) -> bool {
+        self.code() == "invalid_header" || self.is_not_admitted()
+    }
+
+    /// With `"admit": "known"` the filter turns a caller away, before it looks at anything else.
+    pub fn is_not_admitted(&self) -> bool {
+        match self.code() {
+            // A model server has this code too, but does not speak of our header or our command.
+            code::INVALID_KEY => self.message.to_ascii_lowercase().contains("llmgw"),
+            code => code == "callout_unavailable",
+        }
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -126,6 +150,11 @@ impl Answer {
 
     pub fn is_completion(&self) -> bool {
         self.status == 200 && self.json["choices"].is_array()
+    }
+
+    /// Some servers write 0 for a count that they do not have.
+    pub fn prompt_tokens(&self) -> Option<u64> {
+        self.json["usage"]["prompt_tokens"].as_u64().filter(|&tokens| tokens > 0)
     }
 
     pub fn cached_tokens(&self) -> Option<u64> {

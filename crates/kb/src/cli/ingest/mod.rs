@@ -6,6 +6,7 @@ mod queue;
 mod report;
 mod seen;
 mod url_base;
+mod vectors;
 mod walk;
 
 use super::{
@@ -18,7 +19,7 @@ use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, stream};
 use llmgw_service::{
     CollectionInfo, DocumentInfo,
-    code::OVERLOADED,
+    code::{OVERLOADED, WRONG_VECTORS},
     reading::{check_document_name, file_digest},
 };
 use queue::{Job, Queue, Work};
@@ -52,6 +53,9 @@ pub struct Ingest {
     /// Pass over files of other types, instead of counting them as failures
     #[arg(long)]
     skip_unsupported: bool,
+    /// Embed JSON Lines records, whatever their field `vector` or `embedding` holds
+    #[arg(long)]
+    ignore_vectors: bool,
     /// How many documents to send at once
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..=512))]
     jobs: u16,
@@ -101,6 +105,7 @@ impl Run<'_> {
             metadata: self.options.meta.iter().cloned().collect(),
             url_base: self.options.url_base.clone(),
             skip_unsupported: self.options.skip_unsupported,
+            ignore_vectors: self.options.ignore_vectors,
         };
         let (mut jobs, walking) = queue.start(self.options.items());
         let take = async |Job { name, work, room }| {
@@ -115,7 +120,13 @@ impl Run<'_> {
             let outcome = outcome.or_else(|cause| {
                 // The client has retried an overload for as long as is any use.
                 let is_overloaded = Refused::code_of(&cause) == Some(OVERLOADED);
+                let has_wrong_vectors = Refused::code_of(&cause) == Some(WRONG_VECTORS);
                 match Refused::status_of(&cause) {
+                    // The rest of the file is of the same model.
+                    _ if has_wrong_vectors && server_errors >= MAX_SERVER_ERRORS => {
+                        return Err(cause.context(format!("stopped at {name} (see --ignore-vectors)")));
+                    }
+                    _ if has_wrong_vectors => server_errors += 1,
                     Some(400 | 413 | 414 | 422) => {}
                     Some(500..=504) if !is_overloaded && server_errors < MAX_SERVER_ERRORS => {
                         server_errors += 1

@@ -1,6 +1,6 @@
 //! Turns what the walk finds into jobs, no faster than memory allows.
 
-use super::{report::Outcome, seen::Seen, url_base::UrlBase, walk::Item};
+use super::{report::Outcome, seen::Seen, url_base::UrlBase, vectors, walk::Item};
 use crate::cli::limits::MAX_INGEST_BYTES;
 use llmgw_extract::{Metadata, Refusal};
 use llmgw_service::source::FILE_URL_FIELD;
@@ -35,6 +35,7 @@ pub struct Queue {
     pub metadata: Metadata,
     pub url_base: Option<UrlBase>,
     pub skip_unsupported: bool,
+    pub ignore_vectors: bool,
 }
 
 impl Queue {
@@ -74,6 +75,12 @@ impl Queue {
                 (name, Work::File { path, metadata }, bytes)
             }
             Item::Record { name, file, mut text } => {
+                match (vectors::take(&mut text), &mut text.sections[..]) {
+                    _ if self.ignore_vectors => {}
+                    (Ok(vector), [section]) => section.vector = vector,
+                    (Ok(_), _) => {}
+                    (Err(cause), _) => return (name, Work::Done(Outcome::Failed(cause)), 0),
+                }
                 text.metadata.extend(self.metadata_of(&file));
                 let digest = text.digest();
                 let mut body = serde_json::to_vec(&text).expect("a text is plain data");
@@ -102,7 +109,12 @@ mod tests {
     async fn a_job_is_queued_only_when_there_is_room_for_it() {
         let bytes = u64::from(MAX_INGEST_BYTES / 2);
         let files = (0..3).map(move |n| Item::File { name: format!("{n}.md"), path: PathBuf::new(), bytes });
-        let queue = Queue { metadata: Metadata::new(), url_base: None, skip_unsupported: false };
+        let queue = Queue {
+            metadata: Metadata::new(),
+            url_base: None,
+            skip_unsupported: false,
+            ignore_vectors: false,
+        };
         let (mut jobs, _walking) = queue.start(files);
         let (first, _second) = (jobs.recv().await, jobs.recv().await);
         assert!(timeout(Duration::from_millis(50), jobs.recv()).await.is_err());

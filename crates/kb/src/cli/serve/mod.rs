@@ -1,9 +1,11 @@
 //! `llmgw-kb serve`: builds the service from its flags, and runs it.
 
+pub mod embeddings_servers;
 mod index_folder;
 mod listen;
 mod logging;
 mod memory;
+mod traces;
 
 use super::{environment::setting, manifest};
 use crate::api::{self, console::GatewayUrl};
@@ -66,10 +68,19 @@ pub struct Serve {
     /// An OpenAI-compatible server, ending in /v1. Without one, the service embeds by itself
     #[arg(long, value_name = "URL")]
     embeddings_url: Option<String>,
-    /// The most texts in one call to it
+    /// Another such server, for the models added with `--server NAME`. Its key is in LLMGW_KB_EMBEDDINGS_KEY_NAME
+    #[arg(
+        long,
+        value_name = "NAME=URL",
+        env = "LLMGW_KB_EMBEDDINGS_SERVERS",
+        hide_env_values = true,
+        value_delimiter = ','
+    )]
+    embeddings_server: Vec<String>,
+    /// The most texts in one call to an embeddings server
     #[arg(long, value_name = "N", default_value = "32")]
     embeddings_batch: NonZeroUsize,
-    /// How many calls to it an ingest makes at once
+    /// How many calls to each an ingest makes at once
     #[arg(long, value_name = "N", default_value = "4")]
     embeddings_concurrency: NonZeroUsize,
     /// A server with vLLM's /v1/rerank, ending in /v1, or TEI's own address [default: the embeddings URL]
@@ -91,6 +102,7 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self) -> Result<()> {
         self.logging.start();
+        let _traces = traces::start()?;
         // Each waiting request holds a socket. Out of them, the service could not accept the administrator's.
         rlimit::increase_nofile_limit(u64::MAX).ok();
         let config = self.config.as_deref().map(manifest::read).transpose()?;
@@ -110,7 +122,7 @@ impl Serve {
 
     async fn serve(&self, service: &Arc<Service>) -> Result<()> {
         let mut background = service.start().await?;
-        let router = api::router(service.clone(), self.gateway_url.clone());
+        let router = traces::around(api::router(service.clone(), self.gateway_url.clone()));
         let drain = Duration::from_secs(self.drain_seconds);
         let served = listen::until_stopped(&self.listen, router, service, drain).await;
         background.shutdown().await;
@@ -172,6 +184,12 @@ impl Serve {
             admin_key,
             gateway_secret,
             embeddings,
+            embeddings_servers: embeddings_servers::open(
+                &self.embeddings_server,
+                self.embeddings_batch.get(),
+                self.embeddings_concurrency.get(),
+            )
+            .context("--embeddings-server")?,
             reranker: rerank_server
                 .map(|server| Reranker::new(server, Duration::from_millis(self.rerank_timeout_ms))),
             memory: self.memory.map_or_else(memory::detect, Ok)?.0.min(isize::MAX as u64) as usize,

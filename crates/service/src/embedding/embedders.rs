@@ -1,0 +1,68 @@
+//! Which embedder runs which model.
+//!
+//! A model's record holds only the name of its server. Addresses and keys are given in pairs when the service
+//! starts, so nothing in the store can send a key anywhere else.
+
+use super::{builtin::Builtin, embedder::Embedder, remote::Remote};
+use crate::{
+    capacity::Capacity,
+    error::{Kind, Result},
+    upstream::Upstream,
+};
+use llmgw_catalog::ModelSettings;
+use std::{collections::BTreeMap, sync::Arc};
+
+/// In place of a server's name: the built-in embedder.
+pub const BUILT_IN: &str = "built-in";
+
+/// Where texts are embedded.
+pub enum Embeddings {
+    Builtin,
+    Server { server: Upstream, batch_size: usize, concurrency: usize },
+}
+
+pub struct Embedders {
+    default: Arc<dyn Embedder>,
+    named: BTreeMap<String, Arc<dyn Embedder>>,
+}
+
+impl Embedders {
+    /// `default` takes the models that name no server.
+    pub fn new(default: Embeddings, named: BTreeMap<String, Embeddings>, capacity: &Arc<Capacity>) -> Self {
+        let builtin: Arc<dyn Embedder> = Arc::new(Builtin::new(capacity.clone()));
+        let places = named.len() + 1;
+        let open = |embeddings, label: String| match embeddings {
+            Embeddings::Builtin => builtin.clone(),
+            Embeddings::Server { server, batch_size, concurrency } => Arc::new(Remote::new(
+                label,
+                server,
+                batch_size,
+                concurrency,
+                capacity.share_of_searches(places),
+            )),
+        };
+        let default = open(default, "the embeddings server".into());
+        let named = named.into_iter().map(|(name, embeddings)| {
+            let embedder = open(embeddings, format!("the embeddings server {name}"));
+            (name, embedder)
+        });
+        Self { default, named: named.chain([(BUILT_IN.into(), builtin.clone())]).collect() }
+    }
+
+    pub fn of(&self, model: &ModelSettings) -> Result<&dyn Embedder> {
+        let Some(server) = &model.server else { return Ok(&*self.default) };
+        self.named.get(server).map(|embedder| &**embedder).ok_or_else(|| {
+            let known = self.named.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            Kind::Upstream
+                .because(format!(
+                    "{} is on the server {server:?}, which this service does not know",
+                    model.name
+                ))
+                .detailed(format!("it has {known}, and `serve --embeddings-server NAME=URL` adds one"))
+        })
+    }
+
+    pub fn is_builtin(&self, model: &ModelSettings) -> bool {
+        self.of(model).is_ok_and(Embedder::is_builtin)
+    }
+}
