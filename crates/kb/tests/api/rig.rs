@@ -135,6 +135,7 @@ impl Rig {
         let settings = Settings {
             secrets: llmgw_service::Secrets::with_admin_key(ADMIN_KEY).into(),
             embeddings: Embeddings::Server { server, batch_size: 32, concurrency: 4 },
+            embeddings_servers: [].into(),
             reranker: None,
             memory: MEMORY,
             max_searches: MAX_SEARCHES,
