@@ -128,6 +128,8 @@ def keys(schema: Json, prefix: str = "") -> Iterator[list[str]]:
         yield from keys(alternative, prefix)
     if isinstance(schema.get("additionalProperties"), dict):
         yield from keys(schema["additionalProperties"], f"{prefix}NAME.")
+    if "items" in schema:
+        yield from keys(schema["items"], f"{prefix[:-1]}[].")
     required = schema.get("required", [])
     for key, inner in sorted(
         schema.get("properties", {}).items(), key=lambda it: (it[0] not in required, it[0])

@@ -47,6 +47,14 @@ impl Lookups {
         [&self.defaults, &self.refusals, &self.outages].into_iter().find_map(|cache| cache.get(key, now))
     }
 
+    /// For a caller who is yet to be vouched for: a failure of a moment ago, and no success.
+    pub fn recent_failure(&self, key: &Key, now: u64) -> Option<Lookup> {
+        [&self.refusals, &self.outages].into_iter().find_map(|cache| {
+            let (since, lookup) = cache.entries.get(key)?;
+            (now.abs_diff(*since) < OUTAGE_LIFETIME_MS).then(|| lookup.clone())
+        })
+    }
+
     pub fn insert(&mut self, key: &Key, selection: &Selection, lookup: &Lookup, now: u64) {
         let cache = match (lookup, selection.collections.is_empty()) {
             (Ok(_), true) => &mut self.defaults,

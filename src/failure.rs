@@ -21,7 +21,8 @@ described_enum! {
         /// The name fits collections in several of the caller's scopes, or a source fits passages in several
         /// collections
         AmbiguousCollection,
-        /// No key, or an unknown or revoked one
+        /// No key, or an unknown, expired or revoked one. With `"admit": "known"`, any
+        /// [unknown caller](filter.md#known-callers)
         InvalidKey,
         /// The caller is not in that project, or in no scope at all
         NotAMember,
@@ -51,6 +52,8 @@ described_enum! {
         Overloaded,
         /// The callouts took longer than `timeout_ms`
         TimedOut,
+        /// Only in the access log: a default was skipped at once, in [an outage](rollout.md#outages)
+        Suspended,
     }
 }
 
@@ -78,6 +81,7 @@ impl Cause {
             Self::Unreachable => (503, "callout_unavailable"),
             Self::Overloaded => (503, "gateway_overloaded"),
             Self::TimedOut => (504, "callout_timeout"),
+            Self::Suspended => (503, "retrieval_suspended"),
         }
     }
 
@@ -118,7 +122,8 @@ impl Failure {
     pub fn warning(&self) -> Option<String> {
         let detail = match self.cause {
             Cause::EmbeddingsRefused(_) => "The embeddings service refused.",
-            Cause::NotConfigured => return None,
+            // The failures that led to a suspension were logged, and so is each trial that fails.
+            Cause::NotConfigured | Cause::Suspended => return None,
             // These messages are wholly ours.
             cause if cause.status() >= 500 => &self.message,
             _ => return None,

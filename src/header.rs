@@ -28,8 +28,8 @@ pub mod response {
     crate::described::described_names! {
         /// `found`; `nothing`, when the search found nothing; `unrelated`, when a default
         /// [stayed out of the way](#unrelated-messages); `no-room`, when not even one passage fitted;
-        /// `no-question`, when there was [nothing to search for](#the-question); or `skipped`, when a default
-        /// failed
+        /// `no-question`, when there was [nothing to search for](#the-question); `skipped`, when a default
+        /// failed; or `shadow`, when it was [only tried](rollout.md#shadow-mode)
         RETRIEVAL = "x-llmgw-retrieval";
         /// `DOCUMENT#ORD` for each passage given, in the order of their numbers, comma-joined. Names are
         /// path-escaped: `hr%2Fleave%20policy.pdf#12`. Empty when none was given, absent when no search ran

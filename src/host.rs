@@ -21,6 +21,11 @@ pub trait Host {
     /// Starts a callout and gives its token, or nothing when the proxy refuses to.
     fn call(&mut self, call: &Call) -> Option<u32>;
 
+    /// Data that all workers share, empty if there is none, and its version.
+    fn shared(&self, name: &str) -> (Vec<u8>, Option<u32>);
+    /// Writes it unless it has changed since `version`, and tells whether it did.
+    fn set_shared(&mut self, name: &str, value: &[u8], version: Option<u32>) -> bool;
+
     fn count(&mut self, outcome: Outcome);
     fn time(&mut self, timer: Timer, ms: u64);
     fn set_log_field(&mut self, name: &str, value: &str);

@@ -12,8 +12,11 @@ llmgw_protocol::limits! {
     /// `X-Llmgw-Knowledge-Query` as sent, which is the longest question with every byte escaped. A longer
     /// one is an `invalid_header`
     MAX_QUERY_HEADER_BYTES: usize = 3 * MAX_QUERY_BYTES, bytes;
-    /// The value of a [tracing header](observability.md#tracing). A longer one is left out of the callouts
+    /// The value of a [tracing header](observability.md#tracing). A longer one is left out of the callouts,
+    /// but `x-request-id` is cut
     MAX_TRACE_BYTES: usize = 512, bytes;
+    /// Lines of tracing headers in a callout. Later ones are left out
+    MAX_TRACE_LINES: usize = 12, count;
     // The usual size of an HTTP/2 frame.
     /// The least margin below `max_body_bytes` for [a body of unknown length](requests.md#limits) on HTTP/2,
     /// under a default. A body that reaches into the margin goes on unedited
@@ -49,14 +52,28 @@ llmgw_protocol::limits! {
     MAX_RETRIES: u32 = 2, count;
 
     /// How long a worker remembers a selection's embedding models, and whether a caller has a default or was
-    /// refused. A first default can take this long to apply
+    /// refused. A first default can take this long to apply, and a revoked caller can stay
+    /// [known](filter.md#known-callers) for this long
     LOOKUP_LIFETIME_MS: u64 = 30_000, milliseconds;
     // Long enough that an outage does not slow every request, and no longer.
-    /// How long a caller's default is skipped after a look-up that timed out or made no sense
+    /// How long a caller's default is skipped after a look-up that timed out or made no sense, and the
+    /// time between trials in [an outage](rollout.md#outages). A caller who was turned away as unknown is
+    /// asked about again after this long
     OUTAGE_LIFETIME_MS: u64 = 5000, milliseconds;
     /// Look-ups of each kind that a worker remembers: defaults, named selections, refusals and outages. The
     /// oldest of its kind makes way
     MAX_LOOKUPS: usize = 10_000, count;
+    /// How long after the service last vouched for it a caller stays known, if the service cannot be asked
+    TRUST_IN_OUTAGE_MS: u64 = 900_000, milliseconds;
+    /// Known callers that an Envoy remembers, in groups of 16. The oldest of its group makes way, and is
+    /// asked about again
+    MAX_KNOWN_CALLERS: usize = 65_536, count;
+    /// Calls in a row that get no answer before a worker suspects [an outage](rollout.md#outages)
+    FAILURES_TO_SUSPEND: u32 = 3, count;
+    /// How long it then waits for any answer before defaults are skipped at once
+    LAST_CHANCE_MS: u64 = 500, milliseconds;
+    /// Services, models and callers whose failures a worker counts. The one with the fewest makes way
+    MAX_CIRCUITS: usize = 256, count;
 
     /// With `discover_models`, the time between a worker's requests for the list of models
     DISCOVERY_REFRESH_MS: u64 = 60_000, milliseconds;

@@ -3,11 +3,13 @@
 use crate::body::prompt::Texts;
 use crate::body::question::{cautious_input, embedding_input};
 use crate::cache::{self, Lookup};
-use crate::callout::{Callouts, Purpose, Response, embeddings, service};
+use crate::callout::{Callouts, Purpose, Response, embeddings, is_silence, service};
+use crate::circuits::{self, Turn};
 use crate::failure::{Cause, Failure};
 use crate::host::{Answer, Host};
 use crate::request::intent::Options;
 use crate::telemetry::{Timer, field, printable};
+use crate::trust::Standing;
 use crate::worker::Worker;
 use llmgw_protocol::{DEFAULT_K, MAX_K, Query, Resolution, SearchRequest, SearchResponse, Selection};
 use std::rc::Rc;
@@ -21,7 +23,6 @@ pub struct Retrieval {
     worker: Rc<Worker>,
     callouts: Callouts,
     cache_key: cache::Key,
-    resolution: Rc<Resolution>,
     is_from_cache: bool,
     /// Filled in as the question and its vectors become known.
     search: SearchRequest,
@@ -43,7 +44,8 @@ pub enum Progress {
 }
 
 impl Retrieval {
-    pub fn new(worker: Rc<Worker>, callouts: Callouts, selection: Selection) -> Self {
+    pub fn new(worker: Rc<Worker>, mut callouts: Callouts, selection: Selection) -> Self {
+        callouts.names_project = selection.project.is_some();
         let cache_key = cache::key(callouts.key(), &selection);
         let search = SearchRequest {
             selection,
@@ -55,28 +57,43 @@ impl Retrieval {
             filter: None,
             shadow: false,
         };
-        Self {
-            worker,
-            callouts,
-            cache_key,
-            resolution: Rc::default(),
-            is_from_cache: false,
-            search,
-            doubt: None,
-            is_cautious: false,
-        }
+        Self { worker, callouts, cache_key, is_from_cache: false, search, doubt: None, is_cautious: false }
     }
 
     pub fn is_by_default(&self) -> bool {
         self.search.selection.collections.is_empty()
     }
 
+    pub fn configure(&mut self, timeout_ms: u64, is_shadow: bool) {
+        (self.callouts.timeout_ms, self.search.shadow) = (timeout_ms, is_shadow);
+    }
+
+    pub fn refuses_caller(&self, failure: &Failure) -> bool {
+        self.callouts.refuses_caller(failure)
+    }
+
     pub fn record_time(&self, host: &mut dyn Host) {
         host.time(Timer::Retrieval, self.callouts.spent_ms());
     }
 
-    pub fn resolve(&mut self, host: &mut dyn Host) -> Result<Progress, Failure> {
-        let cached = self.worker.lookups.borrow().get(&self.cache_key, &self.search.selection, host.now_ms());
+    /// Unless the caller's `standing` is [`Standing::Known`], a success is the service's word of just now.
+    pub fn resolve(&mut self, standing: Standing, host: &mut dyn Host) -> Result<Progress, Failure> {
+        let now = host.now_ms();
+        let mut cached = match standing {
+            Standing::Known => self.worker.lookups.borrow().get(&self.cache_key, &self.search.selection, now),
+            _ => self.worker.lookups.borrow().recent_failure(&self.cache_key, now),
+        };
+        let needs_service =
+            cached.as_ref().is_none_or(|it| it.as_ref().is_ok_and(|it| !it.models.is_empty()));
+        if needs_service && self.is_by_default() {
+            match self.worker.circuits.borrow_mut().turn(&|name| name == circuits::SERVICE, now) {
+                Turn::Go => {}
+                // A caller who was never seen has only the service's answer to gain.
+                Turn::Skip if standing != Standing::Unknown => return Err(suspended()),
+                // The trial is a look-up, which no tenant's flood or index can hold up.
+                _ => cached = None,
+            }
+        }
         self.is_from_cache = cached.is_some();
         match cached {
             Some(lookup) => self.resolved(lookup, host),
@@ -85,6 +102,17 @@ impl Retrieval {
                 Err(failure) => self.looked_up(Err(failure), host),
             },
         }
+    }
+
+    /// Once resolved: fails if a model's server, or this caller's searches, have stopped answering.
+    pub fn take_turn(&self, host: &dyn Host) -> Result<(), Failure> {
+        let models = &self.callouts.resolution.models;
+        let is_needed = |name: &[u8]| {
+            *name == *self.cache_key || models.iter().any(|model| model.name.as_bytes() == name)
+        };
+        let skips = self.is_by_default()
+            && self.worker.circuits.borrow_mut().turn(&is_needed, host.now_ms()) == Turn::Skip;
+        if skips { Err(suspended()) } else { Ok(()) }
     }
 
     pub fn search(
@@ -106,16 +134,16 @@ impl Retrieval {
         self.callouts.send(Purpose::Resolve, &self.search.selection, host)
     }
 
-    /// Their ids, or none after a failure. Nothing when the answer is not the one expected.
+    /// What their salt is made of. Nothing when the answer is not the one expected.
     pub fn on_collections(
         &mut self,
         token: u32,
         answer: &Answer,
         host: &mut dyn Host,
-    ) -> Option<Vec<String>> {
-        let (_, response) = self.callouts.receive(token, answer, host)?;
-        let resolution = response.and_then(|response| service::resolution(response, true));
-        Some(resolution.map(|resolution| resolution.collections).unwrap_or_default())
+    ) -> Option<Result<Vec<String>, Failure>> {
+        let (_, response) = self.receive(token, answer, host)?;
+        let resolution = response.and_then(|response| self.callouts.read_resolution(response, true, host));
+        Some(resolution.map(|resolution| resolution.collections))
     }
 
     pub fn on_answer(
@@ -124,19 +152,42 @@ impl Retrieval {
         answer: &Answer,
         host: &mut dyn Host,
     ) -> Result<Progress, Failure> {
-        let Some((purpose, response)) = self.callouts.receive(token, answer, host) else {
+        let Some((purpose, response)) = self.receive(token, answer, host) else {
             return Ok(Progress::Waiting);
         };
         let progress = match purpose {
             Purpose::Resolve => {
-                let lookup = response
-                    .and_then(|response| service::resolution(response, self.search.selection.may_be_empty()));
+                let may_be_empty = self.search.selection.may_be_empty();
+                let lookup = response.and_then(|it| self.callouts.read_resolution(it, may_be_empty, host));
                 return self.looked_up(lookup.map(to_remember), host);
             }
             Purpose::Embed(model) => response.and_then(|response| self.embedded(model, response, host)),
-            _ => response.and_then(|response| self.searched(service::read(purpose, response)?)),
+            _ => response.and_then(|response| self.searched(self.callouts.read(purpose, response, host)?)),
         };
-        progress.or_else(|failure| self.recover(failure, host))
+        progress.or_else(|failure| self.recover(purpose, failure, host))
+    }
+
+    /// Also tells the circuits. Failures count only under a default: what a client names may be slow by itself.
+    fn receive<'a>(
+        &mut self,
+        token: u32,
+        answer: &'a Answer,
+        host: &mut dyn Host,
+    ) -> Option<(Purpose, Result<Response<'a>, Failure>)> {
+        let (purpose, response) = self.callouts.receive(token, answer, host)?;
+        let (mut circuits, server) = (self.worker.circuits.borrow_mut(), self.callouts.circuit(purpose));
+        if !is_silence(&response) {
+            circuits.answered(server);
+            if purpose == Purpose::Search {
+                circuits.answered(&self.cache_key);
+            }
+        } else if self.is_by_default() {
+            circuits.failed(server, host.now_ms());
+            if purpose != Purpose::Resolve && server == circuits::SERVICE {
+                circuits.failed(&self.cache_key, host.now_ms());
+            }
+        }
+        Some((purpose, response))
     }
 
     fn looked_up(&mut self, lookup: Lookup, host: &mut dyn Host) -> Result<Progress, Failure> {
@@ -150,16 +201,18 @@ impl Retrieval {
     }
 
     fn resolved(&mut self, lookup: Lookup, host: &mut dyn Host) -> Result<Progress, Failure> {
-        let previous = std::mem::replace(&mut self.resolution, lookup?);
-        if self.callouts.caller_name.is_empty() && !self.resolution.caller.is_empty() {
-            self.callouts.caller_name = printable(&self.resolution.caller).into_owned();
+        let previous = std::mem::replace(&mut self.callouts.resolution, lookup?);
+        if self.callouts.caller_name.is_empty() && !self.callouts.resolution.caller.is_empty() {
+            self.callouts.caller_name = printable(&self.callouts.resolution.caller).into_owned();
             host.set_log_field(field::CALLER, &self.callouts.caller_name);
         }
-        self.callouts.affinity = self.resolution.collections.first().cloned();
         match &self.doubt {
-            _ if self.resolution.models.is_empty() => Ok(Progress::NoCollections),
+            _ if self.callouts.resolution.models.is_empty() => Ok(Progress::NoCollections),
             None => Ok(Progress::Resolved),
-            Some(doubt) if doubt.cause != Cause::StaleModels && previous.models == self.resolution.models => {
+            Some(doubt)
+                if doubt.cause != Cause::StaleModels
+                    && previous.models == self.callouts.resolution.models =>
+            {
                 Err(doubt.clone())
             }
             Some(_) => self.embed(host),
@@ -168,9 +221,8 @@ impl Retrieval {
 
     fn embed(&mut self, host: &mut dyn Host) -> Result<Progress, Failure> {
         queries(&mut self.search).for_each(|query| query.vectors.clear());
-        self.callouts.asks_for_cut = self.is_built_in();
         let input = if self.is_cautious { cautious_input } else { embedding_input };
-        for (place, model) in self.resolution.models.iter().enumerate() {
+        for (place, model) in Rc::clone(&self.callouts.resolution).models.iter().enumerate() {
             let inputs = queries(&mut self.search).map(|query| input(&query.text, model)).collect();
             self.callouts.send(
                 Purpose::Embed(place),
@@ -189,7 +241,7 @@ impl Retrieval {
     ) -> Result<Progress, Failure> {
         let (purpose, inputs) = (Purpose::Embed(place), queries(&mut self.search).count());
         let vectors = embeddings::read(purpose, response, inputs, self.callouts.credential(purpose))?;
-        let model = self.resolution.models.get(place).ok_or_else(|| purpose.nonsense())?;
+        let model = self.callouts.resolution.models.get(place).ok_or_else(|| purpose.nonsense())?;
         for (query, vector) in queries(&mut self.search).zip(vectors) {
             query.vectors.insert(model.name.clone(), vector);
         }
@@ -206,7 +258,7 @@ impl Retrieval {
         }
         let fills_context = found.context.is_some() && self.search.k_is_default;
         found.passages.truncate(if fills_context { MAX_K } else { self.search.k } as usize);
-        match (found.collections.is_empty(), self.search.selection.may_be_empty()) {
+        match (service::ids(&found.collections).is_empty(), self.search.selection.may_be_empty()) {
             (false, _) => Ok(Progress::Found(found)),
             (true, false) => Err(Purpose::Search.nonsense()),
             (true, true) => {
@@ -216,16 +268,12 @@ impl Retrieval {
         }
     }
 
-    fn is_built_in(&self) -> bool {
-        self.resolution.models.iter().all(|model| model.built_in == Some(true))
-    }
-
     /// Changes how questions are embedded if that may help with this failure. Each change is made once.
-    fn embed_otherwise(&mut self, failure: &Failure) -> bool {
+    fn embed_otherwise(&mut self, purpose: Purpose, failure: &Failure) -> bool {
         match failure.cause {
-            Cause::EmbeddingsRefused(401) => self.is_built_in() && self.callouts.embed_at_service(),
+            Cause::EmbeddingsRefused(status @ (401 | 404)) => self.callouts.embed_at_service(purpose, status),
             Cause::EmbeddingsRefused(400 | 413 | 422) if !self.is_cautious => {
-                let models = &self.resolution.models;
+                let models = &self.callouts.resolution.models;
                 self.is_cautious = queries(&mut self.search).any(|Query { text, .. }| {
                     models
                         .iter()
@@ -238,8 +286,13 @@ impl Retrieval {
     }
 
     /// Embeds again if another way may work, and resolves again if the failure may come from the cache.
-    fn recover(&mut self, failure: Failure, host: &mut dyn Host) -> Result<Progress, Failure> {
-        if self.embed_otherwise(&failure) {
+    fn recover(
+        &mut self,
+        purpose: Purpose,
+        failure: Failure,
+        host: &mut dyn Host,
+    ) -> Result<Progress, Failure> {
+        if self.embed_otherwise(purpose, &failure) {
             self.callouts.abandon();
             return self.embed(host);
         }
@@ -259,12 +312,16 @@ impl Retrieval {
         self.doubt = Some(failure);
         self.callouts.abandon();
         self.forget();
-        self.resolve(host)
+        self.resolve(Standing::Known, host)
     }
 
     fn forget(&self) {
         self.worker.lookups.borrow_mut().forget(&self.cache_key);
     }
+}
+
+fn suspended() -> Failure {
+    Cause::Suspended.because("Retrieval is suspended after repeated failures.")
 }
 
 fn queries(search: &mut SearchRequest) -> impl Iterator<Item = &mut Query> {
@@ -273,7 +330,8 @@ fn queries(search: &mut SearchRequest) -> impl Iterator<Item = &mut Query> {
 
 /// Of the ids only the least is kept, for the affinity header: searches that share collections tend to share it.
 fn to_remember(resolution: Resolution) -> Rc<Resolution> {
-    let least = resolution.collections.iter().min().filter(|id| id.len() <= MAX_AFFINITY_BYTES);
+    let least =
+        service::ids(&resolution.collections).iter().min().filter(|id| id.len() <= MAX_AFFINITY_BYTES);
     let collections = least.map(|id| printable(id).into_owned()).into_iter().collect();
     Rc::new(Resolution { collections, ..resolution })
 }

@@ -20,10 +20,24 @@ described_enum! {
         NoRoom,
         /// Requests whose body had nothing to search for
         NoQuestion,
-        /// Defaults that failed, so that the request went on unedited
+        /// Defaults that failed, so that the request went on unedited. The one to alert on
         Skipped,
         /// Requests that the filter answered with an error, the passage route aside
         Refused,
+        /// Requests that went on unedited as the service refused their key, identity or project
+        UnknownCaller,
+        /// Requests for which no default was tried, because of [`mode` or `percent`](rollout.md)
+        LeftOut,
+        /// Searches in [shadow mode](rollout.md#shadow-mode) that would have given passages
+        ShadowFound,
+        /// Those that found nothing
+        ShadowNothing,
+        /// Those for an unrelated message
+        ShadowUnrelated,
+        /// Those whose best passage would not have fitted
+        ShadowNoRoom,
+        /// Those that failed
+        ShadowSkipped,
     }
 }
 
@@ -37,6 +51,35 @@ impl Outcome {
             Self::NoQuestion => "no-question",
             Self::Skipped => "skipped",
             Self::Refused => "refused",
+            Self::UnknownCaller => "unknown-caller",
+            Self::LeftOut => "left-out",
+            Self::ShadowFound => "shadow-found",
+            Self::ShadowNothing => "shadow-nothing",
+            Self::ShadowUnrelated => "shadow-unrelated",
+            Self::ShadowNoRoom => "shadow-no-room",
+            Self::ShadowSkipped => "shadow-skipped",
+        }
+    }
+
+    /// The value of `x-llmgw-retrieval`.
+    pub fn told(self) -> Option<&'static str> {
+        match self {
+            Self::LeftOut => None,
+            Self::UnknownCaller => Some(Self::Skipped.name()),
+            _ if self.name().starts_with("shadow") => Some("shadow"),
+            _ => Some(self.name()),
+        }
+    }
+
+    pub(crate) fn in_shadow(self, is_shadow: bool) -> Self {
+        match self {
+            _ if !is_shadow => self,
+            Self::Found => Self::ShadowFound,
+            Self::Nothing => Self::ShadowNothing,
+            Self::Unrelated => Self::ShadowUnrelated,
+            Self::NoRoom => Self::ShadowNoRoom,
+            Self::Skipped => Self::ShadowSkipped,
+            _ => self,
         }
     }
 
@@ -75,15 +118,16 @@ impl Timer {
 
 pub mod field {
     crate::described::described_names! {
-        /// `found`, `nothing`, `unrelated`, `no-room`, `no-question`, `skipped` or `refused`
+        /// `found`, `nothing`, `unrelated`, `no-room`, `no-question`, `skipped`, `refused`, `unknown-caller`,
+        /// `left-out`, or `shadow-` and what it would have been
         RESULT = "llmgw.result";
         /// The caller as the retrieval service names it. Never a key
         CALLER = "llmgw.caller";
         /// Ids of the collections searched, comma-joined
         COLLECTIONS = "llmgw.collections";
-        /// The value of `x-llmgw-sources`
+        /// The value of `x-llmgw-sources`, or in shadow mode what it would have been
         SOURCES = "llmgw.sources";
-        /// For `skipped` and `refused`, the [error code](requests.md#errors)
+        /// For `skipped`, `shadow-skipped`, `unknown-caller` and `refused`, the [error code](requests.md#errors)
         ERROR = "llmgw.error";
     }
 }

@@ -1,6 +1,7 @@
 //! What the requests on one Envoy worker share.
 
 use crate::cache::Lookups;
+use crate::circuits::Circuits;
 use crate::config::{Config, Window};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -8,12 +9,14 @@ use std::collections::BTreeMap;
 pub struct Worker {
     pub config: Config,
     pub(crate) lookups: RefCell<Lookups>,
+    pub(crate) circuits: RefCell<Circuits>,
     learned_windows: RefCell<BTreeMap<String, u32>>,
 }
 
 impl Worker {
     pub fn new(config: Config) -> Self {
-        Self { config, lookups: RefCell::default(), learned_windows: RefCell::default() }
+        let (lookups, circuits, learned_windows) = Default::default();
+        Self { config, lookups, circuits, learned_windows }
     }
 
     pub fn window(&self, model: &str) -> Option<Window> {

@@ -90,6 +90,12 @@ impl Host for Recorder {
     fn response_header(&self, _: &str) -> Option<Vec<u8>> {
         None
     }
+    fn shared(&self, _: &str) -> (Vec<u8>, Option<u32>) {
+        (Vec::new(), None)
+    }
+    fn set_shared(&mut self, _: &str, _: &[u8], _: Option<u32>) -> bool {
+        true
+    }
     fn edit_request_frame(&mut self, _: &Edit) {}
     fn set_response_header(&mut self, _: &str, _: Option<&str>) {}
     fn count(&mut self, _: Outcome) {}
@@ -120,11 +126,11 @@ fn check_request(input: &[u8], worker: &Rc<Worker>) {
     let is_secret = |line: &&(String, Vec<u8>)| line.1.ends_with(b"gateway-secret");
     assert!(host.forwarded.iter().filter(is_secret).all(|line| sent.contains(line)), "the secret leaked");
     let is_as_sent = host.forwarded.iter().all(|line| sent.contains(line));
-    assert!(caller.is_some() || is_as_sent, "a stranger got the server's key");
+    assert!(is_as_sent, "the server's key was given before the service had answered");
     for (name, value) in &host.forwarded {
         assert!(!name.starts_with("x-llmgw-"), "{name} reached the model server");
         let value = String::from_utf8_lossy(value);
-        if let (Some(Caller::Key(key)), "authorization" | "x-api-key" | "api-key") = (&caller, &**name) {
+        if let (Some(Caller::Key(key, _)), "authorization" | "x-api-key" | "api-key") = (&caller, &**name) {
             assert!(value.trim_ascii() != key && !value.ends_with(&format!(" {key}")), "the key leaked");
         }
     }
@@ -155,12 +161,14 @@ fn check_mcp(forwarded: &Lines, caller: Option<&Caller>) {
         named.map(|(_, value)| String::from_utf8_lossy(value).into_owned()).collect()
     };
     let token = caller.map(|caller| match caller {
-        Caller::Key(key) => format!("Bearer {key}"),
+        Caller::Key(key, _) => format!("Bearer {key}"),
         Caller::Identity(_) => "Bearer gateway-secret".to_owned(),
     });
     assert_eq!(lines("authorization"), Vec::from_iter(token));
+    let has_user = matches!(caller, Some(Caller::Key(_, Some(_))));
+    assert_eq!(lines(llmgw_protocol::GATEWAY_HEADER), Vec::from_iter(has_user.then_some("gateway-secret")));
     let identities = lines(llmgw_protocol::IDENTITY_HEADER);
-    assert_eq!(identities.len(), usize::from(matches!(caller, Some(Caller::Identity(_)))));
+    assert_eq!(identities.len(), usize::from(has_user || matches!(caller, Some(Caller::Identity(_)))));
     assert!(identities.concat().bytes().all(|byte| byte.is_ascii_graphic()), "an identity is unfit to send");
 }
 
@@ -171,7 +179,7 @@ fn check_round_trips(text: &str, config: &Config) {
         let knowledge = format!("first,, {escaped}\t,first");
         let lines = [(":method", method), (":path", path), ("x-llmgw-knowledge", &knowledge)];
         let headers = Headers(lines.map(|(name, value)| (name.as_bytes(), value.as_bytes())).into());
-        Intent::of(&headers, Some(&Caller::Key("llmgw_k".into())), config)
+        Intent::of(&headers, Some(&Caller::Key("llmgw_k".into(), None)), config)
     };
     let Intent::Chat(chat) = intent("POST", "/v1/messages") else { panic!("a name was refused") };
     let mut expected = vec!["first", text];

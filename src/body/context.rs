@@ -3,7 +3,7 @@
 use super::inert::inert;
 use super::json::push_escaped;
 use super::room::Room;
-use crate::config::Config;
+use crate::config::Profile;
 use crate::tokens;
 use llmgw_protocol::{Excerpt, Passage};
 use std::borrow::Cow;
@@ -18,16 +18,16 @@ pub struct Context {
 }
 
 /// Leaves in `sources` just what the context holds of them, so that the client is told nothing else.
-pub fn fit(sources: &mut Vec<Passage>, config: &Config, bytes_left: usize, room: Option<&Room>) -> Context {
+pub fn fit(sources: &mut Vec<Passage>, profile: &Profile, bytes_left: usize, room: Option<&Room>) -> Context {
     sources.iter_mut().for_each(|source| make_safe(&mut source.text));
     // The instruction is of no use without the first source, so they fit or fall together.
     let piece = |place: usize, source: &Passage, text: &str| {
-        numbered(if place == 0 { &config.instruction } else { "" }, place + 1, source, text)
+        numbered(if place == 0 { profile.instruction } else { "" }, place + 1, source, text)
     };
     let mut pieces: Vec<_> =
         sources.iter().enumerate().map(|(place, it)| piece(place, it, &it.text)).collect();
     if pieces.is_empty() {
-        pieces.push(config.nothing_found.clone());
+        pieces.push(profile.nothing_found.to_owned());
     }
     let len: usize = pieces.iter().map(String::len).sum();
     // What fits at a token a byte needs no estimate.

@@ -8,7 +8,7 @@ use super::room::{AMPLE_TOKENS, Room};
 use super::salt::SaltSlot;
 use super::splice::Slot;
 use crate::api::Api;
-use crate::config::{Config, Placement};
+use crate::config::{Config, Fitting, Placement};
 use crate::failure::{Cause, Failure};
 use crate::limits::USER_TURNS;
 use crate::worker::Worker;
@@ -36,13 +36,15 @@ pub struct Texts {
 
 /// Where the findings go, and how much of them.
 pub struct Layout {
-    pub(super) body_len: usize,
+    pub(crate) body_len: usize,
     pub(super) context: Slot,
     pub(crate) salt: SaltSlot,
     /// None when the model's window is not known.
     pub(super) room: Option<Room>,
     /// Whether the answer must follow a schema or a grammar.
     pub(crate) is_structured: bool,
+    /// Whether the server holds earlier turns.
+    pub(crate) has_stored_history: bool,
 }
 
 impl Layout {
@@ -63,11 +65,20 @@ impl Layout {
     }
 }
 
-/// `query` is the text to search for, if the client has given it outright.
-pub fn read(body: &[u8], api: &Api, query: Option<&str>, worker: &Worker) -> Result<Reading, Failure> {
+/// `query` is the text to search for, if the client has given it outright. `fitting` is told the model.
+pub fn read(
+    body: &[u8],
+    api: &Api,
+    query: Option<&str>,
+    worker: &Worker,
+    fitting: &mut Fitting,
+) -> Result<Reading, Failure> {
     let (config, invalid) = (&worker.config, |message: String| Cause::InvalidBody.because(message));
     let outline = Outline::scan(body, api)
         .map_err(|Malformed(at)| invalid(format!("The body is not a JSON object: see byte {at}.")))?;
+    let model = outline.model.map(|model| model.name());
+    fitting.learn_model(config, model.as_deref().unwrap_or_default());
+    let profile = fitting.profile(config);
     let salt = SaltSlot::new(body, &outline);
     let conversation = match &outline.conversation {
         Some(conversation) => conversation,
@@ -88,8 +99,8 @@ pub fn read(body: &[u8], api: &Api, query: Option<&str>, worker: &Worker) -> Res
         }
         (Some((turn, question)), None) => {
             let earlier =
-                asked.take(if config.follow_ups { USER_TURNS - 1 } else { 0 }).map(|(_, text)| text);
-            let answer = config.follow_ups.then(|| answer::before(&turn, conversation, body)).flatten();
+                asked.take(if profile.follow_ups { USER_TURNS - 1 } else { 0 }).map(|(_, text)| text);
+            let answer = profile.follow_ups.then(|| answer::before(&turn, conversation, body)).flatten();
             let conversation = question::conversation(earlier.collect(), &question);
             (Some(turn), Texts { question, conversation, answer })
         }
@@ -100,14 +111,15 @@ pub fn read(body: &[u8], api: &Api, query: Option<&str>, worker: &Worker) -> Res
     };
 
     // After the question, so that it is cached for the next turn too, and a tool's result stays first.
-    let after_question = turn.filter(|_| config.placement == Placement::Question);
+    let after_question = turn.filter(|_| profile.placement == Placement::Question);
     let after_question = after_question.and_then(|turn| Slot::following(turn.extensible()?, api.text_type));
     let context = after_question.or_else(|| (api.system_slot)(&outline, conversation)).ok_or_else(|| {
         invalid(format!("`{}` is neither text nor a list of texts.", api.system_key.unwrap_or_default()))
     })?;
-    let window = outline.model.and_then(|model| worker.window(str::from_utf8(&model.name()).ok()?));
+    let window = model.and_then(|model| worker.window(str::from_utf8(&model).ok()?));
     let room = window.map(|window| Room::new(body, &outline, &conversation.media, window, AMPLE_TOKENS));
-    let layout = Layout { body_len: body.len(), context, salt, room, is_structured: outline.is_structured };
+    let Outline { is_structured, has_stored_history, .. } = outline;
+    let layout = Layout { body_len: body.len(), context, salt, room, is_structured, has_stored_history };
     Ok(Reading::Question(texts, Box::new(layout)))
 }
 

@@ -4,7 +4,7 @@ use super::context::{self, Context};
 use super::prompt::Layout;
 use super::room::Room;
 use super::splice::{self, Splices};
-use crate::config::Config;
+use crate::config::{Config, Profile};
 use crate::telemetry::Outcome;
 use llmgw_protocol::Passage;
 
@@ -18,7 +18,13 @@ pub struct Rewrite {
 }
 
 impl Rewrite {
-    pub fn plan(layout: &Layout, mut sources: Vec<Passage>, collections: &[String], config: &Config) -> Self {
+    pub fn plan(
+        layout: &Layout,
+        mut sources: Vec<Passage>,
+        collections: &[String],
+        config: &Config,
+        profile: &Profile,
+    ) -> Self {
         let mut splices = layout.salt.filled(&config.salt, collections);
         let salted_len = splice::len_after(layout.body_len, &splices);
         let framed_len = splice::len_after(salted_len, &[layout.context.filled("")]);
@@ -26,7 +32,7 @@ impl Rewrite {
         let bytes_left = config.max_body_bytes.saturating_sub(framed_len + room.map_or(0, Room::growth));
 
         let is_nothing = sources.is_empty();
-        let Context { text, pieces: fitted, tokens } = context::fit(&mut sources, config, bytes_left, room);
+        let Context { text, pieces: fitted, tokens } = context::fit(&mut sources, profile, bytes_left, room);
 
         let answer_limit = room.filter(|_| fitted > 0).and_then(|room| room.answer_limit(tokens));
         if fitted > 0 {

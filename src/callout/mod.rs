@@ -1,5 +1,6 @@
 //! The callouts of one request: made as its caller, with its trace context, under one deadline.
 
+mod destination;
 pub mod embeddings;
 pub mod service;
 
@@ -10,7 +11,10 @@ use crate::limits::MAX_RETRIES;
 use crate::request::caller::Caller;
 use crate::request::headers::ascii;
 use crate::telemetry::Timer;
+use crate::trust::Trust;
+use llmgw_protocol::Resolution;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::rc::Rc;
 
 /// Envoy's timers and its clock may disagree by this much.
@@ -59,22 +63,36 @@ pub struct Response<'a> {
     pub status: u16,
     pub body: &'a [u8],
     pub retry_after: Option<String>,
+    sent_at: u64,
+}
+
+/// Whether a call came to nothing, or to no more than that its server, or the server's database, is away.
+pub fn is_silence(response: &Result<Response, Failure>) -> bool {
+    match response {
+        // A proxy's own answers are not JSON.
+        Ok(Response { status: 502..=504, body, .. }) => {
+            !body.starts_with(b"{") || service::has_lost_its_store(body)
+        }
+        Ok(_) => false,
+        Err(failure) => failure.cause == Cause::TimedOut,
+    }
 }
 
 pub struct Callouts {
     services: Rc<Services>,
-    caller: Caller,
+    pub caller: Caller,
+    /// Where to note what the service says of the caller, if anything depends on that.
+    trust: Option<Trust>,
+    pub names_project: bool,
     /// The caller's name, once the retrieval service has told it.
     pub caller_name: String,
-    /// For [`llmgw_protocol::AFFINITY_HEADER`].
-    pub affinity: Option<String>,
-    /// Whether the embeddings server is asked to cut questions to the window, as the service's own can.
-    pub asks_for_cut: bool,
-    /// Whether embeddings calls go to the retrieval cluster instead of their own.
+    /// Its models are those that [`Purpose::Embed`] counts, and its first collection is the search's affinity.
+    pub resolution: Rc<Resolution>,
+    /// Whether calls for built-in models go to the retrieval cluster, whatever the configuration says.
     embeds_at_service: bool,
     trace: Vec<(String, String)>,
     pending: Vec<(u32, Purpose, u64)>,
-    timeout_ms: u64,
+    pub timeout_ms: u64,
     /// Time counts only while a callout is pending, so a slow upload uses none of it.
     spent_ms: u64,
     counted_until: u64,
@@ -84,16 +102,18 @@ impl Callouts {
     pub fn new(
         services: Rc<Services>,
         caller: Caller,
+        trust: Option<Trust>,
         trace: Vec<(String, String)>,
         timeout_ms: u64,
     ) -> Self {
-        let (caller_name, asks_for_cut, embeds_at_service, pending) = Default::default();
+        let (caller_name, resolution, embeds_at_service, pending) = Default::default();
         Self {
             services,
             caller,
+            trust,
+            names_project: false,
             caller_name,
-            affinity: None,
-            asks_for_cut,
+            resolution,
             embeds_at_service,
             trace,
             pending,
@@ -106,7 +126,7 @@ impl Callouts {
     /// Empty for an identity.
     pub fn key(&self) -> &str {
         match &self.caller {
-            Caller::Key(key) => key,
+            Caller::Key(key, _) => key,
             Caller::Identity(_) => "",
         }
     }
@@ -122,14 +142,6 @@ impl Callouts {
     /// Makes the answers to all pending callouts unexpected.
     pub fn abandon(&mut self) {
         self.pending.clear();
-    }
-
-    /// For a caller who has no credential that the embeddings cluster may be sent: the gateway secret goes to
-    /// the retrieval cluster alone. Tells whether that changes anything.
-    pub fn embed_at_service(&mut self) -> bool {
-        let is_change = self.credential(Purpose::Embed(0)).is_none() && !self.embeds_at_service;
-        self.embeds_at_service |= is_change;
-        is_change
     }
 
     pub fn send(
@@ -148,16 +160,16 @@ impl Callouts {
         if timeout_ms == 0 {
             return Err(purpose.outage(504));
         }
-        let Services { retrieval, embeddings, embeddings_key, .. } = &*self.services;
-        let (endpoint, path) = match purpose {
-            Purpose::Resolve => (retrieval, llmgw_protocol::RESOLVE_PATH),
-            Purpose::Search => (retrieval, llmgw_protocol::SEARCH_PATH),
-            Purpose::Passage => (retrieval, llmgw_protocol::PASSAGE_PATH),
-            Purpose::Embed(_) if self.embeds_at_service => (retrieval, llmgw_protocol::EMBEDDINGS_PATH),
-            Purpose::Embed(_) => (embeddings, embeddings.path.as_str()),
+        let (embedder, retrieval) = (self.embedder(purpose), &self.services.retrieval);
+        let (endpoint, path) = match (embedder, purpose) {
+            (Some(embedder), _) => (&embedder.endpoint, embedder.endpoint.path.as_str()),
+            (None, Purpose::Resolve) => (retrieval, llmgw_protocol::RESOLVE_PATH),
+            (None, Purpose::Search) => (retrieval, llmgw_protocol::SEARCH_PATH),
+            (None, Purpose::Passage) => (retrieval, llmgw_protocol::PASSAGE_PATH),
+            (None, Purpose::Embed(_)) => (retrieval, llmgw_protocol::EMBEDDINGS_PATH),
         };
         let retries = MAX_RETRIES.to_string();
-        let mut headers = Vec::with_capacity(9 + self.trace.len());
+        let mut headers = Vec::with_capacity(10 + self.trace.len());
         headers.extend([
             (":method", "POST"),
             (":path", path),
@@ -169,13 +181,19 @@ impl Callouts {
         ]);
         let bearer = self.credential(purpose).map(|secret| ["Bearer ", secret].concat());
         headers.extend(bearer.as_deref().map(|bearer| ("authorization", bearer)));
-        if matches!(purpose, Purpose::Embed(_)) && embeddings_key.is_none() && !self.caller_name.is_empty() {
-            headers.push(("x-llmgw-caller", &self.caller_name));
+        if let Purpose::Embed(_) = purpose {
+            if embedder.is_none_or(|embedder| embedder.key.is_none()) && !self.caller_name.is_empty() {
+                headers.push(("x-llmgw-caller", &self.caller_name));
+            }
+            // The service's own embedder cuts questions to the window.
+            if self.is_built_in(purpose) {
+                headers.push((llmgw_protocol::CUT_HEADER, "ends"));
+            }
+        } else if let (Caller::Key(_, Some(_)), Some(secret)) = (&self.caller, &self.services.gateway_secret)
+        {
+            headers.push((llmgw_protocol::GATEWAY_HEADER, secret));
         }
-        if matches!(purpose, Purpose::Embed(_)) && self.asks_for_cut {
-            headers.push((llmgw_protocol::CUT_HEADER, "ends"));
-        }
-        if let (Purpose::Search, Some(affinity)) = (purpose, &self.affinity) {
+        if let (Purpose::Search, Some(affinity)) = (purpose, self.resolution.collections.first()) {
             headers.push((llmgw_protocol::AFFINITY_HEADER, affinity));
         }
         headers.extend(self.trace.iter().map(|(name, value)| (name.as_str(), value.as_str())));
@@ -200,7 +218,7 @@ impl Callouts {
         let response = match answer.status {
             Some(status) => {
                 let retry_after = answer.retry_after.as_ref().and_then(|value| ascii(value, 64));
-                Ok(Response { status, body: &answer.body, retry_after })
+                Ok(Response { status, body: &answer.body, retry_after, sent_at })
             }
             None if self.spent_ms + CLOCK_SLACK_MS >= self.timeout_ms => Err(purpose.outage(504)),
             None => Err(purpose.failure(Cause::BadAnswer, "gave an answer that was cut off or too long")),
@@ -208,14 +226,40 @@ impl Callouts {
         Some((purpose, response))
     }
 
-    pub fn credential(&self, purpose: Purpose) -> Option<&str> {
-        let services = &*self.services;
-        let to_embeddings = matches!(purpose, Purpose::Embed(_)) && !self.embeds_at_service;
-        match (&self.caller, &services.embeddings_key) {
-            (_, Some(operators)) if to_embeddings => Some(operators),
-            (Caller::Key(key), _) => Some(key),
-            _ if to_embeddings && services.embeddings.cluster != services.retrieval.cluster => None,
-            (Caller::Identity(_), _) => services.gateway_secret.as_deref(),
+    /// The retrieval service's answer to a search or on the passage route.
+    pub fn read<T: DeserializeOwned>(
+        &self,
+        purpose: Purpose,
+        response: Response,
+        host: &mut dyn Host,
+    ) -> Result<T, Failure> {
+        service::read(purpose, response).inspect_err(|failure| self.note(failure, host))
+    }
+
+    /// With a resolution, the service vouches for the caller.
+    pub fn read_resolution(
+        &self,
+        response: Response,
+        may_be_empty: bool,
+        host: &mut dyn Host,
+    ) -> Result<Resolution, Failure> {
+        let sent_at = response.sent_at;
+        let resolution = service::resolution(response, may_be_empty).inspect_err(|it| self.note(it, host))?;
+        if let Some(trust) = &self.trust {
+            trust.renew(sent_at, resolution.expires_in_ms, host);
+        }
+        Ok(resolution)
+    }
+
+    /// Whether the service refuses the caller itself, and not only what it has asked for.
+    pub fn refuses_caller(&self, failure: &Failure) -> bool {
+        let is_unbound = matches!(self.caller, Caller::Identity(_)) && !self.names_project;
+        failure.cause == Cause::InvalidKey || (failure.cause == Cause::NotAMember && is_unbound)
+    }
+
+    fn note(&self, failure: &Failure, host: &mut dyn Host) {
+        if let Some(trust) = self.trust.filter(|_| self.refuses_caller(failure)) {
+            trust.end(host);
         }
     }
 

@@ -67,6 +67,20 @@ pub fn resolution(response: Response, may_be_empty: bool) -> Result<Resolution, 
     if is_sane { Ok(resolution) } else { Err(Purpose::Resolve.nonsense()) }
 }
 
+/// The collections' ids alone. A last entry that stands for the caller's view of them is only for the salt.
+pub fn ids(collections: &[String]) -> &[String] {
+    match collections {
+        [ids @ .., view] if view.starts_with("view_") => ids,
+        ids => ids,
+    }
+}
+
+/// Unlike the service's other errors, that one is every tenant's.
+pub fn has_lost_its_store(body: &[u8]) -> bool {
+    let is_away = |ErrorBody { error }| error.code.as_deref() == Some("store_unavailable");
+    serde_json::from_slice(body).is_ok_and(is_away)
+}
+
 /// Only what the protocol lays at the client's door reaches the client as the service said it. A 403 from
 /// a mesh or a 404 from the wrong server is the operator's trouble.
 fn refusal(purpose: Purpose, response: Response) -> Failure {

@@ -1,6 +1,7 @@
 //! The plugin configuration, checked whole at load. `settings` is what an operator writes, and [`Config`] is
 //! what the filter works with: the same with its secrets read and its derived values filled in.
 
+mod profile;
 #[cfg(not(target_arch = "wasm32"))]
 mod schema;
 mod secrets;
@@ -12,13 +13,14 @@ mod wrappers;
 use crate::api::{Api, CHAT_COMPLETIONS, MESSAGES, RESPONSES};
 use crate::body::wrappers::Wrappers;
 use hmac::{Hmac, Mac};
+pub use profile::{Fitting, Profile};
 #[cfg(not(target_arch = "wasm32"))]
 pub use schema::schema;
 pub use secrets::Env;
 use secrets::{bearer_secret, secret};
 use serde_json::Value;
 use settings::Settings;
-pub use settings::{Placement, SourcesIn};
+pub use settings::{Admit, Mode, Override, Placement, SourcesIn};
 use sha2::Sha256;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -31,6 +33,12 @@ pub const DEFAULT_PASSAGE_PATH: &str = "/v1/llmgw/passage";
 pub struct Config {
     pub services: Option<Rc<Services>>,
     pub upstream_key: Option<String>,
+    pub forwards_credentials: bool,
+    pub admit: Admit,
+    pub mode: Mode,
+    pub percent: u32,
+    /// A request's own values of what these can change are in its [`Profile`].
+    pub overrides: Vec<Override>,
     pub models: BTreeMap<String, Window>,
     pub discover_models: Option<Endpoint>,
     pub salt: Salt,
@@ -56,8 +64,15 @@ pub struct Services {
     /// Another name under which routes lead to the retrieval service.
     pub route_cluster: Option<String>,
     pub gateway_secret: Option<String>,
-    pub embeddings: Endpoint,
-    pub embeddings_key: Option<String>,
+    pub embeddings: Embedder,
+    /// The servers of models that `embeddings` does not serve, each with its model's name.
+    pub embedders: Vec<(String, Embedder)>,
+}
+
+pub struct Embedder {
+    pub endpoint: Endpoint,
+    /// The operator's.
+    pub key: Option<String>,
 }
 
 pub struct Endpoint {
@@ -117,6 +132,9 @@ impl Config {
 
     fn new(settings: Settings, env: Env) -> Result<Self, Complaint> {
         let services = services(settings.retrieval, settings.embeddings, env)?;
+        if settings.admit == Admit::Known && services.is_none() {
+            return Err(Complaint::about("retrieval", "is required with `\"admit\": \"known\"`"));
+        }
         let settings::Paths { chat_completions, responses, messages, passage, mcp } = settings.paths;
         let mut api_paths = Vec::new();
         for (endings, api) in
@@ -134,6 +152,11 @@ impl Config {
             identity: identity(settings.identity, services.as_ref())?,
             services: services.map(Rc::new),
             upstream_key: bearer_secret("upstream.key_env", settings.upstream.key_env, env)?,
+            forwards_credentials: settings.upstream.forward_credentials,
+            admit: settings.admit,
+            mode: settings.mode,
+            percent: settings.percent.0,
+            overrides: settings.overrides,
             models,
             discover_models: settings.discover_models.map(|it| endpoint(it.cluster, it.authority, it.path.0)),
             salt: salt(settings.salt, env)?,
@@ -165,14 +188,23 @@ fn services(
         };
     };
     // Also without `retrieval`: a secret that is named must be there.
-    let embeddings_key = bearer_secret("embeddings.key_env", embeddings.key_env, env)?;
+    let key = bearer_secret("embeddings.key_env", embeddings.key_env, env)?;
+    let mut embedders = Vec::new();
+    for (model, server) in embeddings.models {
+        let key = bearer_secret(&format!("embeddings.models.{model}.key_env"), server.key_env, env)?;
+        let endpoint = endpoint(server.cluster, server.authority, server.path.0);
+        embedders.push((model, Embedder { endpoint, key }));
+    }
     let Some(retrieval) = retrieval else { return Ok(None) };
     Ok(Some(Services {
         retrieval: endpoint(retrieval.cluster, retrieval.authority, String::new()),
         route_cluster: retrieval.route_cluster.map(|name| name.0),
         gateway_secret: bearer_secret("retrieval.secret_env", retrieval.secret_env, env)?,
-        embeddings: endpoint(embeddings.cluster, embeddings.authority, embeddings.path.0),
-        embeddings_key,
+        embeddings: Embedder {
+            endpoint: endpoint(embeddings.cluster, embeddings.authority, embeddings.path.0),
+            key,
+        },
+        embedders,
     }))
 }
 

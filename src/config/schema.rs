@@ -15,7 +15,7 @@ pub fn schema() -> Value {
     schema.insert("title".into(), json!("llmgw-rag plugin configuration"));
     schema.insert("description".into(), json!("See docs/filter.md, to which the links here are relative."));
 
-    // The two rules that join keys, which `Config::parse` checks and no type can state.
+    // The rules that join keys, which `Config::parse` checks and no type can state.
     schema.insert("dependentRequired".into(), json!({"retrieval": ["embeddings"]}));
     let has_a_source = json!({"anyOf": [
         {"required": ["jwt"]},
@@ -27,6 +27,8 @@ pub fn schema() -> Value {
         "then".into(),
         json!({"required": ["retrieval"], "properties": {"retrieval": {"required": ["secret_env"]}}}),
     );
+    let admits_known = json!({"required": ["admit"], "properties": {"admit": {"const": "known"}}});
+    schema.insert("allOf".into(), json!([{"if": admits_known, "then": {"required": ["retrieval"]}}]));
     schema.to_value()
 }
 
@@ -37,6 +39,9 @@ fn tidy(schema: &mut Schema) {
         && null == "null"
     {
         *types = kind.clone();
+    }
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
     }
     if schema.get("default").is_some_and(Value::is_null) {
         schema.remove("default");

@@ -26,6 +26,15 @@ pub struct Settings {
     pub embeddings: Option<Embeddings>,
     /// The model server
     pub upstream: Upstream,
+    /// With `known`, [a caller whom the service has not vouched for](#known-callers) gets a 401 on every route
+    pub admit: Admit,
+    /// What defaults do. See [Rolling out](rollout.md)
+    pub mode: Mode,
+    /// The share of callers whose defaults are in that mode. For the others they are off
+    pub percent: Whole<0, 100>,
+    /// [Other settings for some routes or models](rollout.md#settings-for-a-route-or-a-model). Each entry that
+    /// fits is applied, in order
+    pub overrides: Vec<Override>,
     /// Chat models, by the name that requests use. For a model without a known window, passages are not
     /// dropped to fit
     pub models: BTreeMap<String, Model>,
@@ -66,6 +75,10 @@ impl Default for Settings {
             retrieval: None,
             embeddings: None,
             upstream: Upstream::default(),
+            admit: Admit::Anyone,
+            mode: Mode::On,
+            percent: Whole(100),
+            overrides: Vec::new(),
             models: BTreeMap::new(),
             discover_models: None,
             salt: Salt::Plain(true),
@@ -112,18 +125,91 @@ pub struct Embeddings {
     pub path: CallPath,
     /// Variable that holds the operator's key, sent instead of the caller's. Set it for any outside provider
     pub key_env: Option<Text>,
+    /// [Embedding models that are on other servers](#embedding-models-on-several-servers), by name
+    #[serde(default)]
+    pub models: BTreeMap<String, EmbeddingsServer>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(not(target_arch = "wasm32"), derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct EmbeddingsServer {
+    /// The Envoy cluster that serves this model
+    pub cluster: Text,
+    /// `:authority` of the calls, with a default as for `retrieval`
+    pub authority: Option<Word>,
+    /// The path of the calls
+    #[serde(default = "embeddings_path")]
+    pub path: CallPath,
+    /// Variable that holds that server's key
+    pub key_env: Option<Text>,
 }
 
 fn embeddings_path() -> CallPath {
     CallPath(llmgw_protocol::EMBEDDINGS_PATH.to_owned())
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[cfg_attr(not(target_arch = "wasm32"), derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Upstream {
-    /// Variable that holds [the model server's own key](#the-model-servers-key)
+    /// Variable that holds [the model server's own key](#the-model-servers-key), which only known callers get
     pub key_env: Option<Text>,
+    /// `false` keeps [the client's own credentials](#the-model-servers-key), such as a JWT, from the model server
+    pub forward_credentials: bool,
+}
+
+impl Default for Upstream {
+    fn default() -> Self {
+        Self { key_env: None, forward_credentials: true }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(not(target_arch = "wasm32"), derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Admit {
+    Anyone,
+    Known,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(not(target_arch = "wasm32"), derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    On,
+    Shadow,
+    Off,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(not(target_arch = "wasm32"), derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Override {
+    /// Names of Envoy routes. A last `*` stands for any ending. Without any, every route fits
+    #[serde(default)]
+    pub routes: Vec<Text>,
+    /// The same for the `model` that a request names
+    #[serde(default)]
+    pub models: Vec<Text>,
+    /// In place of `mode`
+    pub mode: Option<Mode>,
+    /// In place of `percent`
+    pub percent: Option<Whole<0, 100>>,
+    /// In place of `placement`
+    pub placement: Option<Placement>,
+    /// In place of `sources`
+    pub sources: Option<SourcesIn>,
+    /// In place of `follow_ups`
+    pub follow_ups: Option<bool>,
+    /// In place of `timeout_ms`
+    pub timeout_ms: Option<Whole<1, 600_000>>,
+    /// In place of `default_timeout_ms`
+    pub default_timeout_ms: Option<Whole<1, 600_000>>,
+    /// In place of `instruction`
+    pub instruction: Option<Text>,
+    /// In place of `nothing_found`
+    pub nothing_found: Option<Text>,
 }
 
 #[derive(Deserialize)]

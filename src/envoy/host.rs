@@ -74,6 +74,16 @@ impl Host for Envoy<'_> {
         hostcalls::dispatch_http_call(call.cluster, call.headers.clone(), body, Vec::new(), timeout).ok()
     }
 
+    fn shared(&self, name: &str) -> (Vec<u8>, Option<u32>) {
+        let (value, version) = hostcalls::get_shared_data(name).unwrap_or_default();
+        (value.unwrap_or_default(), version)
+    }
+
+    fn set_shared(&mut self, name: &str, value: &[u8], version: Option<u32>) -> bool {
+        // Without a version Envoy would overwrite what another worker has just made. With any, it only creates.
+        hostcalls::set_shared_data(name, Some(value), version.or(Some(u32::MAX))).is_ok()
+    }
+
     fn count(&mut self, outcome: Outcome) {
         if let Some(&Some(id)) = self.metrics.outcomes.get(outcome as usize) {
             let _ = hostcalls::increment_metric(id, 1);

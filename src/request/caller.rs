@@ -1,16 +1,20 @@
-//! Finds who is calling, and keeps our keys and headers from the model server.
+//! Finds who is calling.
 
 use super::headers::{Headers, ascii};
 use super::identity;
 use crate::config::Config;
+use crate::failure::{Cause, Failure};
 use crate::header;
 use crate::host::Host;
 use crate::limits::MAX_KEY_BYTES;
-use llmgw_protocol::{Identity, KEY_PREFIX};
+use llmgw_protocol::{Identity, KEY_PREFIX, Selection};
+use sha2::{Digest, Sha256};
 
 // No Debug: it holds a key.
+#[derive(Clone)]
 pub enum Caller {
-    Key(String),
+    /// With the user whom its holder asks for, as a chat UI does.
+    Key(String, Option<Identity>),
     Identity(Identity),
 }
 
@@ -22,33 +26,44 @@ impl Caller {
         });
         let mut tokens = headers.lines(header::request::KEY).chain(bearers).chain(headers.lines("x-api-key"));
         match tokens.find(|token| token.starts_with(KEY_PREFIX.as_bytes())) {
-            Some(key) => ascii(key, MAX_KEY_BYTES).map(Self::Key),
+            // The connection's certificate is the key's holder's, and says nothing of the user.
+            Some(key) => {
+                Some(Self::Key(ascii(key, MAX_KEY_BYTES)?, identity::person(&config.identity, host)))
+            }
             None => identity::of(&config.identity, host).map(Self::Identity),
         }
     }
-}
 
-/// Where SDKs put a key. We read only the first two, but no key of ours may leave by the others.
-pub(super) fn is_credential(name: &[u8]) -> bool {
-    matches!(name, b"authorization" | b"x-api-key" | b"api-key" | b"x-goog-api-key" | b"proxy-authorization")
-}
+    pub fn missing() -> Failure {
+        let message = "No llmgw key was given. Send it in X-Llmgw-Key, Authorization: Bearer or x-api-key.";
+        Cause::InvalidKey.because(message)
+    }
 
-/// Removes what is meant for us, and gives a known caller the model server's own key.
-pub fn scrub(headers: &Headers, caller: Option<&Caller>, config: &Config, host: &mut dyn Host) {
-    let holds_our_key = |value: &[u8]| {
-        value.split(|byte| b" \t,".contains(byte)).any(|word| word.starts_with(KEY_PREFIX.as_bytes()))
-    };
-    let server_key = config.upstream_key.as_deref().filter(|_| caller.is_some());
-    for (name, value) in &headers.0 {
-        if (name.starts_with(b"x-llmgw-") || (is_credential(name) && holds_our_key(value)))
-            && let Ok(name) = str::from_utf8(name)
-        {
-            host.set_request_header(name, server_key.filter(|_| name == "x-api-key"));
+    pub fn without_user(&self) -> Self {
+        match self {
+            Self::Key(key, _) => Self::Key(key.clone(), None),
+            Self::Identity(_) => self.clone(),
         }
     }
-    if let Some(key) = server_key
-        && (headers.first("authorization").is_none() || headers.lines("authorization").any(holds_our_key))
-    {
-        host.set_request_header("authorization", Some(&format!("Bearer {key}")));
+
+    pub fn selection(&self, collections: Vec<String>, project: Option<String>) -> Selection {
+        let (identity, user) = match self {
+            Self::Key(_, user) => (None, user.clone()),
+            Self::Identity(identity) => (Some(identity.clone()), None),
+        };
+        Selection { collections, project, identity, user }
+    }
+
+    /// From 0 to 99, and the same in every Envoy. A person's does not change with their groups or their UI.
+    pub fn percentile(&self) -> u32 {
+        let name = match self {
+            Self::Key(key, None) => key.clone(),
+            Self::Key(_, Some(identity)) | Self::Identity(identity) => {
+                let Identity { issuer, subject, groups, peer } = identity;
+                let name = subject.clone().or_else(|| peer.clone()).unwrap_or_else(|| groups.join("\n"));
+                [issuer.as_deref().unwrap_or_default(), &name].join("\n")
+            }
+        };
+        Sha256::digest(name).first_chunk().map_or(0, |start| u32::from_be_bytes(*start) % 100)
     }
 }

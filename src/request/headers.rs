@@ -2,7 +2,7 @@
 
 use super::pairs::Pair;
 use crate::failure::{Cause, Failure};
-use crate::limits::MAX_TRACE_BYTES;
+use crate::limits::{MAX_TRACE_BYTES, MAX_TRACE_LINES};
 use percent_encoding::percent_decode;
 use std::borrow::Cow;
 
@@ -45,23 +45,27 @@ impl Headers<'_> {
 
     /// The request id and trace context, for callouts to carry.
     pub fn trace(&self) -> Vec<(String, String)> {
+        // A client must keep neither its request id out of the audit log, nor the service from reading a call.
+        let id = self.first("x-request-id").filter(|id| !id.is_empty());
+        let id = id.map(|id| ("x-request-id".to_owned(), made_fit(id)));
         let traced = self.0.iter().filter(|(name, _)| is_trace(name));
-        traced
-            .filter_map(|(name, value)| Some((ascii(name, usize::MAX)?, ascii(value, MAX_TRACE_BYTES)?)))
-            .collect()
+        let lines = traced
+            .filter_map(|(name, value)| Some((ascii(name, usize::MAX)?, ascii(value, MAX_TRACE_BYTES)?)));
+        id.into_iter().chain(lines.take(MAX_TRACE_LINES)).collect()
     }
 }
 
+fn made_fit(value: &[u8]) -> String {
+    let fit = |&byte: &u8| if (b' '..=b'~').contains(&byte) { char::from(byte) } else { '?' };
+    value.iter().take(MAX_TRACE_BYTES).map(fit).collect()
+}
+
 fn is_trace(name: &[u8]) -> bool {
-    matches!(
-        name,
-        b"x-request-id"
-            | b"traceparent"
-            | b"tracestate"
-            | b"b3"
-            | b"x-cloud-trace-context"
-            | b"x-amzn-trace-id"
-    ) || name.starts_with(b"x-b3-")
+    matches!(name, b"traceparent" | b"tracestate" | b"b3" | b"x-cloud-trace-context" | b"x-amzn-trace-id")
+        || matches!(
+            name.strip_prefix(b"x-b3-"),
+            Some(b"traceid" | b"spanid" | b"parentspanid" | b"sampled" | b"flags")
+        )
 }
 
 /// `value` as text, when it is short and fit to be sent on in a header.

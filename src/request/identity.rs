@@ -6,11 +6,16 @@ use crate::host::Host;
 use llmgw_protocol::Identity;
 
 pub fn of(sources: &IdentitySources, host: &dyn Host) -> Option<Identity> {
-    let from_jwt = sources.jwt.as_ref().and_then(|source| jwt(source, host));
-    let user = from_jwt.or_else(|| ext_authz(sources.ext_authz.as_ref()?, host));
+    let user = person(sources, host);
     let peer =
         sources.mtls.then(|| text(&host.property(&["connection", "uri_san_peer_certificate"])?)).flatten();
     (user.is_some() || peer.is_some()).then(|| Identity { peer, ..user.unwrap_or_default() })
+}
+
+/// A subject or groups, without the connection's certificate.
+pub fn person(sources: &IdentitySources, host: &dyn Host) -> Option<Identity> {
+    let from_jwt = sources.jwt.as_ref().and_then(|source| jwt(source, host));
+    from_jwt.or_else(|| ext_authz(sources.ext_authz.as_ref()?, host))
 }
 
 fn jwt(source: &JwtSource, host: &dyn Host) -> Option<Identity> {

@@ -3,7 +3,7 @@
 use super::caller::Caller;
 use super::headers::Headers;
 use super::source::{self, decode};
-use crate::api::{Api, CHAT_COMPLETIONS};
+use crate::api::{Api, CHAT_COMPLETIONS, MESSAGES};
 use crate::config::{Config, SourcesIn};
 use crate::failure::{Cause, Failure};
 use crate::header::request::{FILTER, K, KNOWLEDGE, PROJECT, QUERY, SOURCES};
@@ -15,7 +15,7 @@ pub enum Intent {
     None,
     Chat(Chat),
     Passage(PassageRequest),
-    Invalid(&'static Api, Failure),
+    Invalid(Failure),
     InvalidPassage(Failure),
 }
 
@@ -34,7 +34,8 @@ pub struct Options {
     pub filter: Option<String>,
     /// The text to search for, in place of the question.
     pub query: Option<String>,
-    pub sources: SourcesIn,
+    /// Where the client wants the sources named, if it says.
+    pub sources: Option<SourcesIn>,
     pub content_length: Option<usize>,
     pub announces_trailers: bool,
 }
@@ -45,9 +46,7 @@ impl Intent {
         let ends_in = |ending: &String| path.ends_with(ending.as_bytes());
         match headers.first(":method") {
             Some(b"POST") => {
-                let api = api_at(&path, config);
-                chat(headers, api, caller, config)
-                    .unwrap_or_else(|failure| Self::Invalid(api.unwrap_or(&CHAT_COMPLETIONS), failure))
+                chat(headers, api_at(&path, config), caller, config).unwrap_or_else(Self::Invalid)
             }
             Some(b"GET") if config.passage_paths.iter().any(ends_in) => {
                 passage(headers, query, caller, config).map_or_else(Self::InvalidPassage, Self::Passage)
@@ -55,6 +54,12 @@ impl Intent {
             _ => Self::None,
         }
     }
+}
+
+/// The API in whose shape a request is told of an error, on any route.
+pub fn spoken_api(headers: &Headers, config: &Config) -> &'static Api {
+    let by_header = if headers.first("anthropic-version").is_some() { &MESSAGES } else { &CHAT_COMPLETIONS };
+    api_at(&headers.target().0, config).unwrap_or(by_header)
 }
 
 /// A request to count tokens is rewritten as the request that it counts would be.
@@ -85,8 +90,7 @@ fn chat(
     if collections.is_empty() {
         let (Some(api), Some(_), Some(_)) = (api, caller, &config.services) else { return Ok(Intent::None) };
         let project = project(headers);
-        let options =
-            options(headers, filter(headers)?, config).and_then(|options| project.clone().and(Ok(options)));
+        let options = options(headers, config).and_then(|options| project.clone().and(Ok(options)));
         let selection = selection(collections, project.unwrap_or_default(), caller)?;
         return Ok(Intent::Chat(Chat { api, selection, options }));
     }
@@ -95,7 +99,7 @@ fn chat(
         Cause::UnsupportedPath.because(format!("{KNOWLEDGE} works only on {}.", paths.join(", ")))
     })?;
     require_services(config)?;
-    let options = Ok(options(headers, filter(headers)?, config)?);
+    let options = Ok(options(headers, config)?);
     Ok(Intent::Chat(Chat { api, selection: selection(collections, project(headers)?, caller)?, options }))
 }
 
@@ -127,16 +131,7 @@ fn selection(
     project: Option<String>,
     caller: Option<&Caller>,
 ) -> Result<Selection, Failure> {
-    let identity = match caller {
-        Some(Caller::Key(_)) => None,
-        Some(Caller::Identity(identity)) => Some(identity.clone()),
-        None => {
-            let message =
-                "No llmgw key was given. Send it in X-Llmgw-Key, Authorization: Bearer or x-api-key.";
-            return Err(Cause::InvalidKey.because(message));
-        }
-    };
-    Ok(Selection { collections, project, identity, user: None })
+    caller.map(|caller| caller.selection(collections, project)).ok_or_else(Caller::missing)
 }
 
 /// The names in `X-Llmgw-Knowledge`, or nothing for `none`.
@@ -184,7 +179,8 @@ fn query(headers: &Headers) -> Result<Option<String>, Failure> {
     Ok(Some(query).filter(|query| !query.trim().is_empty()))
 }
 
-fn options(headers: &Headers, filter: Option<&str>, config: &Config) -> Result<Options, Failure> {
+fn options(headers: &Headers, config: &Config) -> Result<Options, Failure> {
+    let filter = filter(headers)?;
     let asked_k = headers.single(K, MAX_NAME_BYTES)?;
     let k = match asked_k {
         None => DEFAULT_K,
@@ -193,8 +189,9 @@ fn options(headers: &Headers, filter: Option<&str>, config: &Config) -> Result<O
         })?,
     };
     let sources = match headers.single(SOURCES, MAX_NAME_BYTES)? {
-        None => config.sources,
+        None => None,
         Some(name) => SourcesIn::named(name.to_ascii_lowercase())
+            .map(Some)
             .map_err(|problem| Cause::InvalidHeader.because(format!("{SOURCES} {problem}.")))?,
     };
     if headers

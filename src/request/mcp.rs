@@ -1,11 +1,12 @@
 //! Requests that Envoy routes to the retrieval service's MCP server. Only their credentials are changed.
 
-use super::caller::{Caller, is_credential};
+use super::caller::Caller;
+use super::credentials::is_credential;
 use super::headers::Headers;
 use crate::config::{Config, Services};
 use crate::header::request::{FILTER, KNOWLEDGE, PROJECT};
 use crate::host::Host;
-use llmgw_protocol::IDENTITY_HEADER;
+use llmgw_protocol::{GATEWAY_HEADER, IDENTITY_HEADER, Identity};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// The retrieval service, if this is an MCP request on its way there. The path alone is not enough: without
@@ -32,15 +33,23 @@ pub fn introduce(headers: &Headers, caller: Option<&Caller>, services: &Services
         }
     }
     let token = match (caller, &services.gateway_secret) {
-        (Some(Caller::Key(key)), _) => key,
+        (Some(Caller::Key(key, Some(user))), Some(secret)) => {
+            assert_identity(user, host);
+            host.set_request_header(GATEWAY_HEADER, Some(secret));
+            key
+        }
+        (Some(Caller::Key(key, _)), _) => key,
         (Some(Caller::Identity(identity)), Some(secret)) => {
-            let Ok(json) = serde_json::to_string(identity) else { return };
-            let escaped = utf8_percent_encode(&json, NON_ALPHANUMERIC).to_string();
-            host.set_request_header(IDENTITY_HEADER, Some(&escaped));
+            assert_identity(identity, host);
             secret
         }
         // The service refuses it, in the words that an MCP client expects.
         _ => return,
     };
     host.set_request_header("authorization", Some(&["Bearer ", token].concat()));
+}
+
+fn assert_identity(identity: &Identity, host: &mut dyn Host) {
+    let json = serde_json::to_string(identity).unwrap_or_default();
+    host.set_request_header(IDENTITY_HEADER, Some(&utf8_percent_encode(&json, NON_ALPHANUMERIC).to_string()));
 }

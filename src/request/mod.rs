@@ -1,6 +1,7 @@
 //! What a request's headers say: who is calling, and what for.
 
 pub mod caller;
+pub mod credentials;
 pub mod headers;
 mod identity;
 pub mod intent;

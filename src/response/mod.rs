@@ -79,7 +79,7 @@ pub struct Report {
 impl Report {
     /// For every response, since setting or removing our headers is what keeps others from forging them.
     pub fn on_headers(&mut self, host: &mut dyn Host) {
-        host.set_response_header(RETRIEVAL, self.outcome.map(Outcome::name));
+        host.set_response_header(RETRIEVAL, self.outcome.and_then(Outcome::told));
         host.set_response_header(SOURCES, self.sources.take().as_deref());
         // These only say more about a search, so requests without one are spared the calls.
         if let Some(collections) = self.collections.take() {

@@ -1,7 +1,8 @@
 //! Whatever the order of events and whichever host calls fail, a request ends exactly once.
 
 use crate::Rng;
-use crate::proxy::{MAX_BODY_BYTES, Proxy, World, answer, good_answer, worker};
+use crate::proxy::{MAX_BODY_BYTES, Proxy, World, answer, good_answer, worker, worker_with};
+use llmgw_rag::config::{Admit, Mode};
 use llmgw_rag::host::Answer;
 use llmgw_rag::telemetry::Outcome;
 use llmgw_rag::worker::Worker;
@@ -90,7 +91,7 @@ pub fn run(rng: &mut Rng, now: u64, worker: &Rc<Worker>) -> String {
     }
 
     let outcome = proxy.world.outcomes.first().copied();
-    assert!(proxy.world.outcomes.len() <= 1 && proxy.world.calls <= 8);
+    assert!(proxy.world.outcomes.len() <= 1 && proxy.world.calls <= 9);
     assert!(
         outcome != Some(Outcome::Unrelated) || knowledge.is_empty(),
         "named collections were passed over"
@@ -98,11 +99,13 @@ pub fn run(rng: &mut Rng, now: u64, worker: &Rc<Worker>) -> String {
     assert!(proxy.is_forwarded || proxy.reply.is_some() || answered_early, "it hangs");
     if let Some(reply) = &proxy.reply {
         assert!(proxy.forwarded.is_empty(), "a refused body went on");
-        assert!(knowledge == "hr" || method == "GET", "a default refused");
+        let is_turned_away = worker.config.admit == Admit::Known && matches!(reply.status, 401 | 503);
+        assert!(knowledge == "hr" || method == "GET" || is_turned_away, "a default refused");
         assert!(serde_json::from_str::<serde_json::Value>(&reply.body).is_ok());
         return reply.status.to_string();
     }
-    if !matches!(outcome, Some(Outcome::Found | Outcome::Nothing | Outcome::NoRoom)) {
+    let is_shadow = worker.config.mode == Mode::Shadow && knowledge.is_empty();
+    if is_shadow || !matches!(outcome, Some(Outcome::Found | Outcome::Nothing | Outcome::NoRoom)) {
         assert!(if proxy.is_forwarded {
             proxy.forwarded == body
         } else {
@@ -115,15 +118,22 @@ pub fn run(rng: &mut Rng, now: u64, worker: &Rc<Worker>) -> String {
 
 #[test]
 fn a_request_ends_exactly_once() {
-    let workers = ["system", "question"].map(crate::proxy::worker_placing);
+    let workers = [
+        json!({}),
+        json!({"placement": "question"}),
+        json!({"mode": "shadow", "percent": 70}),
+        json!({"admit": "known", "upstream": {"key_env": "k"}}),
+    ]
+    .map(worker_with);
     let mut endings = BTreeSet::new();
-    for seed in 0..6000 {
-        let request = || run(&mut Rng::with_seed(seed), seed * 1000, &workers[seed as usize % 2]);
+    for seed in 0..12_000 {
+        let request = || run(&mut Rng::with_seed(seed), seed * 500, &workers[seed as usize % 4]);
         let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(request));
         endings.insert(attempt.unwrap_or_else(|_| panic!("seed {seed}")));
     }
     for ending in
-        "found nothing unrelated no-room skipped passed early 200 400 401 404 413 502 503".split(' ')
+        "found nothing unrelated no-room skipped unknown-caller left-out shadow-found shadow-skipped passed early \
+         200 400 401 404 413 502 503".split(' ')
     {
         assert!(endings.contains(ending), "no request ended in {ending}: {endings:?}");
     }

@@ -107,7 +107,7 @@ fn absent_keys_have_their_defaults() {
     assert_eq!((config.placement, config.sources), (Placement::System, SourcesIn::Header));
     assert!(matches!(config.salt, Salt::Plain) && !config.follow_ups && !config.identity.mtls);
     assert_eq!(config.models["m"], Window { tokens: 8192, media_tokens: 0 });
-    assert_eq!(config.services.unwrap().embeddings.path, "/v1/embeddings");
+    assert_eq!(config.services.unwrap().embeddings.endpoint.path, "/v1/embeddings");
     assert_eq!(config.discover_models.unwrap().path, "/v1/models");
     let paths: Vec<_> = config.api_paths.iter().map(|(path, _)| path).chain(&config.passage_paths).collect();
     assert_eq!(paths, ["/chat/completions", "/v1/messages", "/v1/llmgw/passage"]);

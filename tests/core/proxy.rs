@@ -21,12 +21,18 @@ pub fn worker() -> Rc<Worker> {
 }
 
 pub fn worker_placing(placement: &str) -> Rc<Worker> {
-    let config = json!({
+    worker_with(json!({"placement": placement}))
+}
+
+/// Each secret is its variable's name.
+pub fn worker_with(mut more: Value) -> Rc<Worker> {
+    let mut config = json!({
         "retrieval": {"cluster": "kb"}, "embeddings": {"cluster": "e"}, "instruction": "I",
-        "max_body_bytes": MAX_BODY_BYTES, "models": {"m": {"context_length": 30_000}}, "placement": placement,
+        "max_body_bytes": MAX_BODY_BYTES, "models": {"m": {"context_length": 30_000}},
         "follow_ups": true,
     });
-    Rc::new(Worker::new(Config::parse(config.to_string().as_bytes(), &|_| None).unwrap()))
+    config.as_object_mut().unwrap().append(more.as_object_mut().unwrap());
+    Rc::new(Worker::new(Config::parse(config.to_string().as_bytes(), &|name| Some(name.to_owned())).unwrap()))
 }
 
 pub fn answer(status: u16, body: &Value) -> Answer {
@@ -48,6 +54,8 @@ pub fn good_answer(path: &str) -> Answer {
     answer(200, &body)
 }
 
+pub type Shared = Rc<RefCell<BTreeMap<String, (Vec<u8>, Option<u32>)>>>;
+
 /// What the filter can see and do.
 #[derive(Default)]
 pub struct World {
@@ -62,6 +70,8 @@ pub struct World {
     /// Tokens and paths.
     pub pending: Vec<(u32, String)>,
     pub calls: u32,
+    /// What the workers of one Envoy share.
+    pub shared: Shared,
     pub searched: Option<Value>,
     pub outcomes: Vec<Outcome>,
     pub request_headers: Vec<(String, String)>,
@@ -126,6 +136,15 @@ impl Host for World {
         let is_pair = serde_json::from_slice::<Value>(call.body).unwrap()["input"].get(1).is_some();
         let path = if is_pair { TWO_EMBEDDINGS } else { path };
         self.works().then(|| self.pending.push((self.calls, path.to_owned()))).map(|()| self.calls)
+    }
+    fn shared(&self, name: &str) -> (Vec<u8>, Option<u32>) {
+        self.shared.borrow().get(name).cloned().unwrap_or_default()
+    }
+    fn set_shared(&mut self, name: &str, value: &[u8], version: Option<u32>) -> bool {
+        assert_eq!(self.shared(name).1, version);
+        assert!(!value.windows(6).any(|bytes| bytes == b"llmgw_"), "a key was stored");
+        let next = (value.to_vec(), Some(version.unwrap_or(0) + 1));
+        self.works().then(|| self.shared.borrow_mut().insert(name.to_owned(), next)).is_some()
     }
     fn count(&mut self, outcome: Outcome) {
         self.outcomes.push(outcome);

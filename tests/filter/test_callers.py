@@ -77,7 +77,7 @@ def test_nothing_that_a_client_sends_asserts_an_identity(mesh: Gateway) -> None:
     assert mesh.kb.started == []
 
 
-def test_our_key_wins(mesh: Gateway) -> None:
+def test_our_key_is_the_caller_beside_a_jwt(mesh: Gateway) -> None:
     mesh.ask(authorization=bearer(sub="ann"), x_llmgw_key=mesh.key)
     assert "identity" not in mesh.searched["selection"]
     assert {call.headers["authorization"] for call in mesh.kb.requests} == {f"Bearer {mesh.key}"}

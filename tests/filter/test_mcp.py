@@ -49,7 +49,7 @@ def credentials(request: Request) -> list[tuple[str, str]]:
 @pytest.mark.parametrize("path", [MCP, f"{MCP}?a=b", f"/mesh{MCP}"])
 @pytest.mark.parametrize("header", ["authorization", "x_llmgw_key", "x_api_key"])
 def test_the_service_gets_the_key_from_wherever_it_was_sent(routed: Gateway, path: str, header: str) -> None:
-    sent = {"authorization": bearer(sub="ann"), "api_key": "sk-other", "x_llmgw_identity": FORGED}
+    sent = {"authorization": "Bearer theirs", "api_key": "sk-other", "x_llmgw_identity": FORGED}
     sent[header] = f"Bearer {routed.key}" if header == "authorization" else routed.key
     response = routed.ask(
         CALL, "handbook", path, x_llmgw_project="acme%2Fhr", mcp_method="tools/list", **sent
@@ -99,12 +99,12 @@ def test_another_cluster_gets_neither_key_nor_secret(routed: Gateway, path: str)
             CALL, None, path, authorization=authorization, x_llmgw_identity=FORGED, x_llmgw_project="p"
         )
     assert [credentials(it) for it in routed.model.requests] == [[("authorization", "Bearer sk-model")]] * 2
-    assert routed.kb.started == []
+    assert {request.path for request in routed.kb.started} == {"/v1/resolve"}
 
 
 def test_another_path_to_the_service_is_not_vouched_for(routed: Gateway) -> None:
     routed.ask(CALL, None, f"/other?{MCP}", authorization=bearer(sub="ann"))
-    [request] = routed.kb.requests
+    [request] = [it for it in routed.kb.requests if it.path != "/v1/resolve"]
     assert SECRET not in str(request.headers)
     assert request.headers["x-llmgw-identity"] is None
 

@@ -78,6 +78,9 @@ def test_each_result_is_counted_and_logged(servers: Servers) -> None:
         counts = {"retrieval": 6, "resolve": 2, "embed": 6, "search": 4, "passage": 1}
         wanted = {f"llmgw_{name}_duration_ms_count": count for name, count in counts.items()}
         wanted |= {f"llmgw_retrievals_{id.replace('-', '_')}_total": 1 for id in expected if id != "none"}
+        unused = ["unknown_caller", "left_out"]
+        unused += [f"shadow_{it}" for it in ("found", "nothing", "unrelated", "no_room", "skipped")]
+        wanted |= {f"llmgw_retrievals_{it}_total": 0 for it in unused}
         wait_for(lambda: wanted.items() <= metrics(gateway).items(), "Envoy to publish the histograms")
         served = {re.sub("_(sum|count)$", "", name) for name in metrics(gateway)}
         assert served == {name.removesuffix("_count") for name in wanted}
