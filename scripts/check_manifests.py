@@ -8,6 +8,7 @@ from typing import Any
 MODULES = {
     "": "kubernetes.core",
     "apps": "kubernetes.apps",
+    "networking.k8s.io": "kubernetes.networking",
     "policy": "kubernetes.policy",
     "extensions.istio.io": "istio.extensions",
     "networking.istio.io": "istio.networking",

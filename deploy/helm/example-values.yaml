@@ -1,6 +1,12 @@
 image:
   repository: registry.example.com/llmgw-kb
 
+secretFiles: [LLMGW_KB_ADMIN_KEY, LLMGW_KB_GATEWAY_SECRET]
+
+# Admits the gateways of the shipped guides. For another, set networkPolicy.from.
+networkPolicy:
+  enabled: true
+
 config:
   models:
     - name: Xenova/all-MiniLM-L6-v2

@@ -10,12 +10,9 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from harness import Envoy, wait_for
 from local_stack import Stack
-from shipped import ON_POSTGRES, QUESTION, ROOT, WINDOW, ask, chart, chats, from_secrets, mesh, send
+from pods import SECRETS, start_pod
+from shipped import ON_POSTGRES, QUESTION, ROOT, WINDOW, ask, chart, chats, mesh, send
 
-SECRETS = {
-    "LLMGW_SALT_SECRET": "a salt secret for tests",
-    "LLMGW_KB_GATEWAY_SECRET": "a gateway secret for tests",
-}
 SIGNING_KEY = rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
@@ -27,24 +24,9 @@ def test_envoy_accepts_the_clusters_that_are_patched_into_envoy_gateway():
     assert result.returncode == 0, result.stderr
 
 
-def start_pod(stack, objects, database_secret=None):
-    """llmgw-kb with the chart's arguments, secrets and files, its mounts moved into the stack's folder."""
-    [container] = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
-    (stack.folder / "etc/llmgw").mkdir(parents=True)
-    for name, text in objects["ConfigMap"]["data"].items():
-        (stack.folder / "etc/llmgw" / name).write_text(text)
-    _, *options = (argument.replace("=/", "=") for argument in container["args"])
-    options.remove(f"--listen=0.0.0.0:{container['ports'][0]['containerPort']}")
-    env = {name: database_secret[source["key"]] for name, source in from_secrets(container).items()}
-    port = stack.start_kb(options, env=SECRETS | env)
-    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
-        assert send("GET", stack.kb_url + container[probe]["httpGet"]["path"]).status_code == 200
-    return port
-
-
 def test_pods_on_postgres_hold_the_same_documents_and_a_new_one_is_warm_when_ready(postgres, tmp_path):
     objects = chart(*ON_POSTGRES, "--set", "drainSeconds=0,postgres.readUrlKey=read")
-    secret = dict.fromkeys(("url", "read"), postgres.new_database())
+    secret = {"llmgw-postgres": dict.fromkeys(("url", "read"), postgres.new_database())}
     with Stack(tmp_path / "first") as first, Stack(tmp_path / "second") as second:
         start_pod(first, objects, secret)
         start_pod(second, objects, secret)

@@ -11,6 +11,7 @@ from shipped import ON_POSTGRES, ROOT, chart, from_secrets, helm_template, mesh
 
 EVERY_OPTION = (
     *("--set", "serviceMonitor.enabled=true,serviceMonitor.labels.release=prometheus"),
+    *("--set", "networkPolicy.metricsFrom[0].podSelector.matchLabels.app=prometheus"),
     *("--set", "embeddingsUrl=http://embeddings/v1,rerankUrl=http://reranker/v1"),
     *("--set", "memory=2GiB,log.level=debug,log.format=json"),
     *("--set", "persistence.storageClass=fast,podLabels.team=search,podAnnotations.owner=search"),
@@ -52,6 +53,10 @@ def test_a_mistake_in_a_manifest_is_noticed(mistake):
         ("memory=lots", "memory"),
         ("log.format=xml", "format"),
         ("replicas=2", "cannot share the embedded store"),
+        ("secretFiles={HF_TOKEN}", "secretFiles"),
+        ("networkPolicy.enabled=true,networkPolicy.from=null", "networkPolicy.from"),
+        ("networkPolicy.enabled=true,serviceMonitor.enabled=true", "networkPolicy.metricsFrom"),
+        ("networkPolicy.from[0].matchLabels.app=gateway", "matchLabels"),
         ("postgres.readUrlKey=read", "need postgres.existingSecret"),
         ("postgres.existingSecret=postgres://db/llmgw", "existingSecret"),
     ],

@@ -12,6 +12,38 @@ image:
 #   LLMGW_KB_EMBEDDINGS_KEY   the key of the server at embeddingsUrl
 existingSecret: llmgw-kb
 
+# The keys of that Secret that are mounted as files instead: one secret a line, and a change needs no
+# restart. Add LLMGW_KB_GATEWAY_SECRET if the Secret has it. A pod does not start without a key named here.
+secretFiles: [LLMGW_KB_ADMIN_KEY]
+
+tls:
+  # A Secret with tls.crt and tls.key, and for the ServiceMonitor ca.crt. The service then speaks only
+  # HTTPS, so the gateway must change with it. Empty means plain HTTP.
+  existingSecret: ""
+
+serviceAccount:
+  # One that you have made. Empty means that the chart makes one. No token is mounted either way.
+  existing: ""
+  annotations: {}
+
+networkPolicy:
+  # Off unless you ask, as the chart cannot know every gateway that calls the service.
+  enabled: false
+  # Who may call: the gateways of the shipped guides. Add whatever ingests, and the console's ingress.
+  from:
+    - podSelector:
+        matchLabels: {istio: llm-gateway}
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: envoy-gateway-system}
+      podSelector:
+        matchLabels:
+          gateway.envoyproxy.io/owning-gateway-namespace: llm
+          gateway.envoyproxy.io/owning-gateway-name: llm
+  # Prometheus's pods, in the same form. Required with serviceMonitor.enabled.
+  metricsFrom: []
+  # A NetworkPolicy's egress rules. Empty leaves egress open.
+  egress: []
+
 # More than one needs Postgres.
 replicas: 1
 
@@ -54,6 +86,8 @@ log:
   level: info
   # text or json
   format: text
+  # Who read and changed what, as JSON lines on standard output.
+  audit: true
 
 service:
   port: 8080

@@ -16,3 +16,16 @@ labels:
   app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
   app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
+
+{{- define "llmgw-kb.host" -}}
+{{ include "llmgw-kb.name" . }}.{{ .Release.Namespace }}.svc.cluster.local
+{{- end }}
+
+{{/* `helm upgrade --reuse-values` leaves newer values unset, so templates read those as (.Values.a).b. */}}
+{{- define "llmgw-kb.scheme" -}}
+{{ (.Values.tls).existingSecret | empty | ternary "http" "https" }}
+{{- end }}
+
+{{- define "llmgw-kb.createsServiceAccount" -}}
+{{ if not (.Values.serviceAccount).existing }}true{{ end }}
+{{- end }}

@@ -1,4 +1,8 @@
 {{- $postgres := .Values.postgres }}
+{{- $strategy := $postgres.strategy | default "RollingUpdate" }}
+{{- $startupSeconds := .Values.startupSeconds | default 3600 }}
+{{- $tls := (.Values.tls).existingSecret }}
+{{- $scheme := include "llmgw-kb.scheme" . }}
 {{- if not $postgres.existingSecret }}
 {{- if gt (int .Values.replicas) 1 }}
 {{- fail "Several replicas cannot share the embedded store: set postgres.existingSecret" }}
@@ -15,14 +19,14 @@ spec:
   replicas: {{ .Values.replicas }}
   {{- if $postgres.existingSecret }}
   strategy:
-    type: {{ $postgres.strategy }}
-    {{- if eq $postgres.strategy "RollingUpdate" }}
+    type: {{ $strategy }}
+    {{- if eq $strategy "RollingUpdate" }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
     {{- end }}
   # Time for the proxies to learn of a new pod before an old one leaves.
   minReadySeconds: {{ .Values.drainSeconds }}
   # An hour after its start for a new pod to build its indexes. The default is ten minutes for both.
-  progressDeadlineSeconds: {{ add .Values.startupSeconds 3600 }}
+  progressDeadlineSeconds: {{ add $startupSeconds 3600 }}
   {{- else }}
   # One process owns the embedded store, so the old pod must end before the new one starts.
   strategy: {type: Recreate}
@@ -43,6 +47,7 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
+      serviceAccountName: {{ (.Values.serviceAccount).existing | default (include "llmgw-kb.name" .) | quote }}
       automountServiceAccountToken: false
       # Kubernetes would name a Service's variables LLMGW_KB_*, like the service's own.
       enableServiceLinks: false
@@ -76,7 +81,7 @@ spec:
             {{- if $postgres.existingSecret }}
             - --database-connections={{ $postgres.connections }}
             - --index-dir=/data/indexes
-            {{- if $postgres.warm }}
+            {{- if ne (toString $postgres.warm) "false" }}
             - --warm
             {{- end }}
             {{- else }}
@@ -84,8 +89,19 @@ spec:
             {{- end }}
             - --listen=0.0.0.0:8080
             - --drain-seconds={{ .Values.drainSeconds }}
-            - --log-level={{ .Values.log.level }}
-            - --log-format={{ .Values.log.format }}
+            {{- with (.Values.log).level }}
+            - --log-level={{ . }}
+            {{- end }}
+            {{- with (.Values.log).format }}
+            - --log-format={{ . }}
+            {{- end }}
+            {{- if eq (toString (.Values.log).audit) "false" }}
+            - --audit-log=off
+            {{- end }}
+            {{- if $tls }}
+            - --tls-cert=/etc/tls/tls.crt
+            - --tls-key=/etc/tls/tls.key
+            {{- end }}
             {{- with .Values.memory }}
             - {{ printf "--memory=%s" . | quote }}
             {{- end }}
@@ -105,6 +121,11 @@ spec:
             - secretRef: {name: {{ .Values.existingSecret | quote }}}
           env:
             - {name: HF_HOME, value: /data/models}
+            {{- range .Values.secretFiles }}
+            # Emptied, or the value from envFrom would stay valid after a rotation.
+            - {name: {{ . }}, value: ""}
+            - {name: {{ . }}_FILE, value: /etc/secrets/{{ . }}}
+            {{- end }}
             {{- if $postgres.existingSecret }}
             - name: LLMGW_KB_DATABASE
               valueFrom:
@@ -119,18 +140,18 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
-            - {name: http, containerPort: 8080}
+            - {name: {{ $scheme }}, containerPort: 8080}
           # Warming delays only readiness.
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: {{ $scheme }}, scheme: {{ upper $scheme }}}
             periodSeconds: 2
-            failureThreshold: {{ div .Values.startupSeconds 2 }}
+            failureThreshold: {{ div $startupSeconds 2 }}
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: {{ $scheme }}, scheme: {{ upper $scheme }}}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: {{ $scheme }}, scheme: {{ upper $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
@@ -142,6 +163,12 @@ spec:
             - {name: data, mountPath: /data}
             - {name: config, mountPath: /etc/llmgw, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            {{- if .Values.secretFiles }}
+            - {name: secrets, mountPath: /etc/secrets, readOnly: true}
+            {{- end }}
+            {{- if $tls }}
+            - {name: tls, mountPath: /etc/tls, readOnly: true}
+            {{- end }}
             {{- if $postgres.caSecret }}
             - {name: postgres-ca, mountPath: /etc/postgres, readOnly: true}
             {{- end }}
@@ -159,6 +186,21 @@ spec:
             name: {{ include "llmgw-kb.name" . }}
         - name: tmp
           emptyDir: {}
+        {{- with .Values.secretFiles }}
+        - name: secrets
+          secret:
+            secretName: {{ $.Values.existingSecret | quote }}
+            items:
+              {{- range . }}
+              - {key: {{ . }}, path: {{ . }}}
+              {{- end }}
+        {{- end }}
+        {{- with $tls }}
+        - name: tls
+          secret:
+            secretName: {{ . | quote }}
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
+        {{- end }}
         {{- with $postgres.caSecret }}
         - name: postgres-ca
           secret:

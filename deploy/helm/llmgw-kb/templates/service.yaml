@@ -1,3 +1,4 @@
+{{- $scheme := include "llmgw-kb.scheme" . }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -6,7 +7,7 @@ spec:
   selector:
     {{- include "llmgw-kb.selector" . | nindent 4 }}
   ports:
-    - name: http
+    - name: {{ $scheme }}
       port: {{ .Values.service.port }}
-      targetPort: http
-      appProtocol: http
+      targetPort: {{ $scheme }}
+      appProtocol: {{ $scheme }}

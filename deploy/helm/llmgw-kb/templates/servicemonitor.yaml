@@ -11,5 +11,14 @@ spec:
     matchLabels:
       {{- include "llmgw-kb.selector" . | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics}
+    - port: {{ include "llmgw-kb.scheme" . }}
+      scheme: {{ include "llmgw-kb.scheme" . }}
+      path: /metrics
+      {{- with (.Values.tls).existingSecret }}
+      tlsConfig:
+        # Prometheus calls each pod by its address, which no certificate names.
+        serverName: {{ include "llmgw-kb.host" $ }}
+        ca:
+          secret: {name: {{ . | quote }}, key: ca.crt}
+      {{- end }}
 {{- end }}
