@@ -87,8 +87,8 @@ def chat_templates() -> Path:
     return next(cached("chat-templates", pins.read_text(), fill).glob("*.whl"))
 
 
-def schema_python() -> Path:
-    return venv("schemas", "the types of Kubernetes, Istio and Prometheus", oldest_python=14)
+def ext_proc_python() -> Path:
+    return venv("ext-proc", "gRPC and Envoy's protocols", oldest_python=11)
 
 
 def litellm() -> Path:
@@ -124,6 +124,24 @@ def llama_server() -> Path:
 
 def helm() -> Path:
     return _on_path_or_from_conda("helm", "kubernetes-helm ==4.2.0", "Put helm on PATH: see helm.sh")
+
+
+def kubernetes() -> Path:
+    """A folder with kube-apiserver, etcd and kubectl."""
+    return conda("kubernetes", "kubernetes-server ==1.34.3", "kubernetes-client ==1.34.3", "etcd ==3.4.16")
+
+
+def promtool() -> Path:
+    """conda-forge's Prometheus comes without it. Debian 12 has it in `prometheus`, later ones apart."""
+    if found := shutil.which("promtool"):
+        return Path(found)
+
+    def fill(folder: Path) -> None:
+        _prepare_apt("promtool", folder)
+        _unpack(["promtool" if output("apt-cache", "show", "promtool") else "prometheus"], folder)
+
+    with _otherwise("Put promtool on PATH: brew install prometheus"):
+        return cached("apt-promtool", "promtool", fill) / "usr/bin/promtool"
 
 
 def actionlint() -> Path:
@@ -162,17 +180,8 @@ def pgbouncer() -> Path:
         return re.findall(r"^Inst (pgbouncer|lib\S+) ", plan, re.MULTILINE)
 
     def fill(folder: Path) -> None:
-        if not shutil.which("apt-get"):
-            raise Failure("There is no apt-get to fetch PgBouncer with.")
-        say(f"Fetching pgbouncer with apt-get into {folder}")
-        if os.geteuid() == 0:
-            succeeds("apt-get", "update", "-qq")
-        folder.mkdir()
-        download = ("env", "-C", folder, "apt-get", "download", "-qq")
-        if not (packages := missing_packages()) or not succeeds(*download, *packages):
-            raise Failure("apt-get could not download pgbouncer.")
-        if not all(succeeds("dpkg", "--extract", package, folder) for package in folder.glob("*.deb")):
-            raise Failure("dpkg could not unpack pgbouncer.")
+        _prepare_apt("pgbouncer", folder)
+        _unpack(missing_packages() or ["pgbouncer"], folder)
         libraries = shlex.quote(":".join(map(str, folder.glob("**/lib/*-linux-*"))))
         program = shlex.quote(str(folder / "usr/sbin/pgbouncer"))
         (folder / "pgbouncer").write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={libraries} exec {program} "$@"\n')
@@ -180,6 +189,22 @@ def pgbouncer() -> Path:
 
     with _otherwise("Put pgbouncer on PATH: brew install pgbouncer"), _cache_for_servers():
         return cached("apt-pgbouncer", "pgbouncer", fill) / "pgbouncer"
+
+
+def _prepare_apt(program: str, folder: Path) -> None:
+    if not shutil.which("apt-get"):
+        raise Failure(f"There is no apt-get to fetch {program} with.")
+    say(f"Fetching {program} with apt-get into {folder}")
+    if os.geteuid() == 0:
+        succeeds("apt-get", "update", "-qq")
+    folder.mkdir()
+
+
+def _unpack(packages: list[str], folder: Path) -> None:
+    if not succeeds("env", "-C", folder, "apt-get", "download", "-qq", *packages):
+        raise Failure(f"apt-get could not download {', '.join(packages)}.")
+    if not all(succeeds("dpkg", "--extract", package, folder) for package in folder.glob("*.deb")):
+        raise Failure(f"dpkg could not unpack {', '.join(packages)}.")
 
 
 @contextmanager
@@ -235,13 +260,15 @@ TOOLS: dict[str, Callable[..., Path]] = {
     "clients-python": clients_python,
     "demo-python": demo_python,
     "envoy": envoy,
+    "ext-proc-python": ext_proc_python,
     "helm": helm,
+    "kubernetes": kubernetes,
     "litellm": litellm,
     "llama-server": llama_server,
     "pgbouncer": pgbouncer,
     "postgres": postgres,
+    "promtool": promtool,
     "python": python,
-    "schema-python": schema_python,
     "wasm-cargo": wasm_cargo,
 }
 

@@ -32,7 +32,7 @@ spec:
         - path: {type: Exact, value: /v1/messages/count_tokens}
         - path: {type: Exact, value: /v1/models}
         - path: {type: Exact, value: /v1/llmgw/passage}
-      backendRefs: [{name: vllm, port: 8000}]
+      backendRefs: [{name: model-server, port: 8000}]
       # The default of 15 s would cut long answers off.
       timeouts: {request: 0s}
 ---
@@ -55,6 +55,30 @@ spec:
       backendRefs: [{name: llmgw-kb, port: 8080}]
       timeouts: {request: 60s}
 ---
+# A request's filters are those of the first route that it matches. One that matched none would have no
+# filter of ours, and a body-based router could still find it a route.
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: llmgw-not-found
+  namespace: llm
+spec:
+  parentRefs: [{name: llm}]
+  rules:
+    - matches:
+        - path: {type: PathPrefix, value: /}
+      filters:
+        - type: ExtensionRef
+          extensionRef: {group: gateway.envoyproxy.io, kind: HTTPRouteFilter, name: llmgw-not-found}
+---
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: HTTPRouteFilter
+metadata:
+  name: llmgw-not-found
+  namespace: llm
+spec:
+  directResponse: {statusCode: 404}
+---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: SecurityPolicy
 metadata:
@@ -62,8 +86,7 @@ metadata:
   namespace: llm
 spec:
   targetRefs:
-    - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: llm}
-    - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: llmgw-mcp}
+    - {group: gateway.networking.k8s.io, kind: Gateway, name: llm}
   jwt:
     providers:
       - name: login

@@ -1,13 +1,13 @@
-# Adds retrieval to the HTTPRoutes `llm` and `llmgw-mcp` of the Gateway `llm`. See docs/envoy-gateway.md.
+# Adds retrieval to every route of the Gateway `llm`. See docs/envoy-gateway.md.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyExtensionPolicy
 metadata:
   name: llmgw
   namespace: llm
 spec:
+  # The Gateway, not its routes: a route without the filter would send our keys to its backend.
   targetRefs:
-    - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: llm}
-    - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: llmgw-mcp}
+    - {group: gateway.networking.k8s.io, kind: Gateway, name: llm}
   wasm:
     - name: llmgw
       code:
@@ -73,7 +73,7 @@ spec:
               - lb_endpoints:
                   - endpoint:
                       address:
-                        socket_address: {address: vllm.llm.svc.cluster.local, port_value: 8000}
+                        socket_address: {address: model-server.llm.svc.cluster.local, port_value: 8000}
 ---
 # Raises the buffer limits, 32 KiB on HTTP/1.1 and 64 KiB on HTTP/2, to the plugin's max_body_bytes.
 apiVersion: gateway.envoyproxy.io/v1alpha1
@@ -87,7 +87,7 @@ spec:
   connection: {bufferLimit: 16Mi}
   http2: {initialStreamWindowSize: 16Mi, initialConnectionWindowSize: 24Mi}
 ---
-# The Gateway names this in `infrastructure.parametersRef`.
+# The Gateway names this in `infrastructure.parametersRef`. Envoy AI Gateway needs the one in ../ai-gateway.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyProxy
 metadata:

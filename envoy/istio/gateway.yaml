@@ -30,7 +30,7 @@ spec:
         - uri: {exact: /v1/llmgw/passage}
       route:
         - destination:
-            host: vllm.llm.svc.cluster.local
+            host: model-server.llm.svc.cluster.local
             port: {number: 8000}
     # For agents that search for themselves. The plugin hands the service their credentials.
     - match:

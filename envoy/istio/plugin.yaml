@@ -21,7 +21,7 @@ spec:
     embeddings:
       cluster: outbound|8080||llmgw-kb.llm.svc.cluster.local
     discover_models:
-      cluster: outbound|8000||vllm.llm.svc.cluster.local
+      cluster: outbound|8000||model-server.llm.svc.cluster.local
     identity:
       # Istio's fixed name for the claims that a RequestAuthentication has verified.
       jwt: {payload_key: payload}

@@ -86,7 +86,7 @@ def jwt_filter(rule, payload_key):
 
 @pytest.mark.parametrize("translate", [as_istio_would_run_it, as_envoy_gateway_would_run_it])
 def test_the_chart_and_one_policy_give_a_jwt_its_passages(pod, model, translate):
-    services = pod | {("vllm.llm.svc.cluster.local", 8000): model.port}
+    services = pod | {("model-server.llm.svc.cluster.local", 8000): model.port}
     plugin, clusters, variables, rule, payload_key = translate(services)
     env = {name: SECRETS[name] for name in variables}
 
