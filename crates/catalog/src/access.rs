@@ -11,6 +11,7 @@ use llmgw_protocol::{ALL_COLLECTIONS, Identity, MAX_COLLECTIONS, Selection, code
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
 /// What a bearer token proves.
@@ -36,13 +37,17 @@ pub struct Readers<'a> {
 pub struct Caller {
     /// For logs: never a secret.
     pub name: String,
-    is_admin: bool,
+    pub(crate) is_admin: bool,
     /// Its scopes and those above them, nearest first.
     reads: Vec<String>,
     writes: Option<String>,
     /// The targets of defaults that come before those of its scopes.
     own_defaults: Vec<String>,
     lacks_project: bool,
+    /// The readers `user:NAME` and `group:NAME` that it is. The administrator has a name that no other can.
+    names: Vec<String>,
+    /// A user who is in no scope, and reads collections through the key of a chat UI.
+    is_guest: bool,
 }
 
 impl Caller {
@@ -52,7 +57,7 @@ impl Caller {
     }
 
     pub fn admin() -> Self {
-        Self { name: "admin".into(), is_admin: true, ..Self::default() }
+        Self { name: "admin".into(), is_admin: true, names: vec!["admin".into()], ..Self::default() }
     }
 
     pub(crate) fn at<'a>(scopes: impl IntoIterator<Item = &'a str>) -> Self {
@@ -62,7 +67,23 @@ impl Caller {
         Self { reads, ..Self::default() }
     }
 
-    fn reads(&self, collection: &Collection) -> bool {
+    /// A user's personal key, in one of their projects.
+    pub fn of_member(Member { project, user }: &Member) -> Self {
+        Self { names: vec![format!("user:{user}")], ..Self::at([project.as_str()]) }
+    }
+
+    /// What everybody whom the binding fits has in common.
+    pub fn of_binding(binding: &Binding) -> Self {
+        let user = binding.subject.iter().map(|subject| format!("user:{subject}"));
+        let names = user.chain(binding.group.iter().map(|group| format!("group:{group}"))).collect();
+        Self { names, ..Self::at([binding.scope.as_str()]) }
+    }
+
+    fn is_in_organisation_of(&self, scope: &str) -> bool {
+        lineage(scope).last().is_some_and(|organisation| self.reads.iter().any(|it| it == organisation))
+    }
+
+    pub fn reads(&self, collection: &Collection) -> bool {
         self.is_admin || self.reads.contains(&collection.owner)
     }
 
@@ -77,9 +98,13 @@ impl Caller {
 }
 
 impl Catalog {
+    /// The selection's `user` is believed. Whoever passes one must have seen the gateway secret.
     pub fn caller(&self, credentials: &Credentials, selection: &Selection) -> Result<Caller> {
         let project = selection.project.as_deref().map(str::trim).filter(|project| !project.is_empty());
         match (credentials, &selection.identity) {
+            (Credentials::Key(key), None) if let Some(user) = &selection.user => {
+                self.forwarded_caller(key, user, project)
+            }
             (Credentials::Gateway, Some(identity)) => self.bound_caller(identity, project),
             (_, Some(_)) => Err(Error::untrusted_gateway()),
             (Credentials::Gateway, None) => {
@@ -162,39 +187,105 @@ impl Catalog {
 
     fn key_caller(&self, key: &Key, project: Option<&str>) -> Result<Caller> {
         let mut own_defaults = vec![format!("key:{}", key.id)];
+        let mut names = Vec::new();
         let caller = match &key.holder {
             Holder::Scope(path) => {
                 Caller { writes: key.write.then(|| path.clone()), ..Caller::at([path.as_str()]) }
             }
             Holder::User(user) => {
                 own_defaults.push(format!("user:{user}"));
+                names.push(format!("user:{user}"));
                 match project {
                     Some(project) => Caller::at([self.choose_scope(self.projects_of(user), project)?]),
                     None => Caller { lacks_project: true, ..Caller::default() },
                 }
             }
         };
-        Ok(Caller { name: key.id.clone(), own_defaults, ..caller })
+        Ok(Caller { name: key.id.clone(), own_defaults, names, ..caller })
+    }
+
+    fn bound_scopes(&self, identity: &Identity) -> Vec<&str> {
+        principals(&identity.subject, &identity.groups, &identity.peer)
+            .flat_map(|name| self.bindings.under(&name).filter(move |binding| binding.principal() == name))
+            .filter(|binding| binding.believes(identity))
+            .map(|binding| binding.scope.as_str())
+            .collect()
     }
 
     fn bound_caller(&self, identity: &Identity, project: Option<&str>) -> Result<Caller> {
-        let scopes: Vec<&str> = principals(&identity.subject, &identity.groups, &identity.peer)
-            .flat_map(|name| self.bindings.under(&name).filter(move |binding| binding.principal() == name))
-            .filter(|binding| binding.issuer.is_none() || binding.issuer == identity.issuer)
-            .map(|binding| binding.scope.as_str())
-            .collect();
-        let name =
-            principals(&identity.subject, &[], &identity.peer).next().unwrap_or_else(|| "groups".into());
+        let scopes = self.bound_scopes(identity);
         let caller = match project {
             Some(project) => Caller::at([self.choose_scope(scopes.into_iter(), project)?]),
             None if scopes.is_empty() => {
+                let name = name_of(identity);
                 let message = format!("{name} is not bound to any scope; see `llmgw-kb binding add`");
                 return Err(Kind::Forbidden.because(message).coded(code::NOT_A_MEMBER));
             }
             None => Caller::at(scopes),
         };
-        let own_defaults = identity.subject.iter().map(|subject| format!("user:{subject}")).collect();
-        Ok(Caller { name, own_defaults, ..caller })
+        Ok(self.identified(caller, identity))
+    }
+
+    /// A key with a user beside it reads what that user does, and no more. Only a user who is bound to no
+    /// scope gets the key's collections, and then meets restrictions by their own names alone.
+    fn forwarded_caller(&self, key: &Key, user: &Identity, project: Option<&str>) -> Result<Caller> {
+        // The workload that holds the key is not the user.
+        let user = &Identity { peer: None, ..user.clone() };
+        let is_own_key = matches!(&key.holder, Holder::User(own) if user.subject.as_ref() == Some(own));
+        let is_member = || is_own_key && project.is_some() && self.key_caller(key, project).is_ok();
+        let mut caller = if self.bound_scopes(user).is_empty() || is_member() {
+            let guest = Caller { writes: None, is_guest: !is_own_key, ..self.key_caller(key, project)? };
+            self.identified(guest, user)
+        } else {
+            // A scope's key has always ignored the project, so a UI may send one that means nothing.
+            let is_personal = matches!(key.holder, Holder::User(_));
+            let chosen = self.bound_caller(user, project);
+            chosen
+                .or_else(|refusal| if is_personal { Err(refusal) } else { self.bound_caller(user, None) })?
+        };
+        caller.own_defaults.push(format!("key:{}", key.id));
+        Ok(caller)
+    }
+
+    /// Gives the caller the identity's names. Two issuers may use one name for different people, so a name that
+    /// the caller's organisations bind only with other issuers is left out, and so is a default that was set
+    /// for a namesake in another organisation.
+    fn identified(&self, caller: Caller, identity: &Identity) -> Caller {
+        let is_believed = |principal: &String| {
+            let here = |binding: &&Binding| caller.is_in_organisation_of(&binding.scope);
+            let mut bindings = self.bindings.under(principal).filter(here).peekable();
+            bindings.peek().is_none() || bindings.any(|binding| binding.believes(identity))
+        };
+        let user = principals(&identity.subject, &[], &None).find(is_believed).and(identity.subject.as_ref());
+        let user = user.map(|subject| format!("user:{subject}"));
+        let groups = principals(&None, &identity.groups, &None).filter(is_believed);
+        let is_for_here = |target: &&String| {
+            let listed = self.defaults.get(target).map_or(&[][..], |default| &default.collections);
+            let mut collections = listed.iter().filter_map(|id| self.collection_by_id(id));
+            listed.is_empty() || collections.any(|it| caller.is_in_organisation_of(&it.owner))
+        };
+        let own_defaults = user.iter().filter(is_for_here).cloned().collect();
+        let names = user.into_iter().chain(groups).collect();
+        Caller { name: name_of(identity), own_defaults, names, ..caller }
+    }
+
+    /// The readers that the caller is, as restrictions store them, in order.
+    pub(crate) fn reader_names(&self, caller: &Caller) -> Arc<[String]> {
+        let scopes =
+            caller.reads.iter().filter(|_| !caller.is_guest).filter_map(|path| self.scope(path).ok());
+        let mut names = caller.names.clone();
+        names.extend(scopes.map(|scope| format!("scope:{}", scope.id)));
+        names.sort_unstable();
+        names.dedup();
+        names.into()
+    }
+
+    /// The key as it is in each scope where it can act.
+    pub fn callers_of(&self, key: &Key) -> Vec<Caller> {
+        match &key.holder {
+            Holder::User(user) => self.members.under(user).map(Caller::of_member).collect(),
+            _ => self.key_caller(key, None).into_iter().collect(),
+        }
     }
 
     /// A project that does not exist is answered as one that the caller is not in.
@@ -289,6 +380,16 @@ impl Catalog {
         let mut seen = BTreeSet::new();
         selected.retain(|&collection| seen.insert(&collection.id));
         Ok(selected)
+    }
+}
+
+fn name_of(identity: &Identity) -> String {
+    principals(&identity.subject, &[], &identity.peer).next().unwrap_or_else(|| "groups".into())
+}
+
+impl Binding {
+    fn believes(&self, identity: &Identity) -> bool {
+        self.issuer.is_none() || self.issuer == identity.issuer
     }
 }
 

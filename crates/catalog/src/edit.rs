@@ -191,6 +191,8 @@ impl Catalog {
     /// A default that loses its last collection goes too. Left empty, it would hide the one above it.
     pub fn remove_collections(&mut self, ids: &BTreeSet<String>) {
         self.collections.retain(|collection| !ids.contains(&collection.id));
+        self.restrictions.retain(|restriction| !ids.contains(&restriction.collection));
+        self.own_readers.retain(|mark| !ids.contains(&mark.collection));
         let is_none = |default: &DefaultList| default.collections.is_empty();
         self.defaults
             .retain(|default| is_none(default) || default.collections.iter().any(|id| !ids.contains(id)));

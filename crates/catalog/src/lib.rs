@@ -4,20 +4,24 @@
 
 mod access;
 mod catalog;
+mod clearance;
 mod edit;
 mod error;
 pub mod limits;
 mod manifest;
 mod names;
 mod records;
+mod restrictions;
 mod table;
 #[cfg(test)]
 mod tests;
 
 pub use access::{Caller, Credentials};
 pub use catalog::Catalog;
+pub use clearance::{Clearance, own_readers};
 pub use error::{Error, Kind, Result};
 pub use manifest::{DeclaredCollection, Manifest};
 pub use names::hash_secret;
 pub use records::*;
+pub use restrictions::{DeclaredRestriction, Restriction};
 pub use table::{Action, Change, Record, Table};

@@ -11,6 +11,10 @@ llmgw_protocol::limits! {
     MIN_MODEL_TOKENS: u32 = 16, count;
     /// A model's query or document prefix. Also at most twice its `max_tokens`
     MAX_PREFIX_BYTES: usize = 512, bytes;
+    /// The readers of a restriction or of a document, together
+    MAX_READERS_BYTES: usize = 64 << 10, bytes;
+    /// The prefix of a restriction
+    MAX_RESTRICTED_PREFIX_BYTES: usize = 1024, bytes;
     /// The fewest characters that `--context` can be
     MIN_CONTEXT_CHARS: u32 = 500, count;
     /// The most characters that `--context` can be

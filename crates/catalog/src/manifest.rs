@@ -6,6 +6,8 @@ use crate::{
     error::{Kind, Result},
     names::{fold, lineage},
     records::{Binding, Collection, CollectionSettings, DefaultList, Member, ModelSettings, When},
+    restrictions::DeclaredRestriction,
+    table::Record,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -20,6 +22,8 @@ pub struct Manifest {
     /// Paths such as acme/support/helpdesk. Their parents are implied.
     pub scopes: Option<Vec<String>>,
     pub collections: Option<Vec<DeclaredCollection>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restrictions: Option<Vec<DeclaredRestriction>>,
     pub members: Option<Vec<Member>>,
     pub bindings: Option<Vec<Binding>>,
     /// The defaults of scopes and users. Those of keys are left alone, as keys are.
@@ -81,6 +85,7 @@ impl Manifest {
         // Removals come before the sections below, so that an entry naming what is gone is refused.
         self.remove_other_scopes(catalog)?;
         self.remove_other_models(catalog)?;
+        self.match_restrictions(catalog)?;
         if let Some(members) = &self.members {
             catalog.members.retain(|_| false);
             each("members", members, |member| catalog.add_member(member))?;
@@ -118,6 +123,21 @@ impl Manifest {
                 None => catalog.create_collection(&Caller::admin(), &path, settings),
             }
         })
+    }
+
+    fn match_restrictions(&self, catalog: &mut Catalog) -> Result<()> {
+        let Some(restrictions) = &self.restrictions else { return Ok(()) };
+        let mut wanted = HashSet::new();
+        each("restrictions", restrictions, |declared| {
+            match wanted.insert(catalog.restrict(declared)?.key()) {
+                true => Ok(()),
+                false => {
+                    Err(Kind::Invalid.because("this prefix is listed twice: put its readers in one list"))
+                }
+            }
+        })?;
+        catalog.restrictions.retain(|restriction| wanted.contains(&restriction.key()));
+        Ok(())
     }
 
     fn remove_other_scopes(&self, catalog: &mut Catalog) -> Result<()> {

@@ -5,6 +5,7 @@ mod lines;
 use std::fmt;
 use std::io::BufRead;
 
+use llmgw_protocol::READERS_FIELD;
 use serde_json::Value;
 
 use self::lines::Lines;
@@ -78,7 +79,11 @@ pub fn records(reader: impl BufRead) -> impl Iterator<Item = Result<Record, BadR
 /// Reads all records as one document.
 pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     for record in records(bytes) {
-        for section in record.map_err(Refusal::corrupt)?.document.sections {
+        let Record { document, .. } = record.map_err(Refusal::corrupt)?;
+        if document.metadata.contains_key(READERS_FIELD) {
+            return Err(Refusal::RecordReaders);
+        }
+        for section in document.sections {
             out.end_headings(1)?;
             out.heading(1, &section.headings.concat())?;
             out.paragraph(&section.text)?;
@@ -99,14 +104,17 @@ fn record(line: u64, json: &str) -> Result<Record, RecordFault> {
     let id = take_first(&mut fields, &ID_FIELDS, id_of).unwrap_or_else(|| line.to_string());
     let body = take_first(&mut fields, &TEXT_FIELDS, text_of).unwrap_or_default();
     let title = take_first(&mut fields, &["title"], text_of).unwrap_or_default();
-    let nested = take_first(&mut fields, &["metadata"], |value| value.as_object().cloned());
+    let mut nested =
+        take_first(&mut fields, &["metadata"], |value| value.as_object().cloned()).unwrap_or_default();
+    let readers = [&mut fields, &mut nested].map(|it| take_first(it, &["readers"], readers_of));
 
     let mut out = Builder::default();
     fields.retain(|name, value| {
         let is_blank_part = value == "" && (name == "title" || TEXT_FIELDS.contains(&name.as_str()));
         !(value.is_object() || value.is_null() || is_blank_part)
     });
-    fields.extend(nested.unwrap_or_default());
+    fields.extend(nested);
+    fields.extend(readers.into_iter().flatten().next().map(|readers| (READERS_FIELD.into(), readers)));
     out.metadata = fields;
     let document =
         out.heading(1, &title).and_then(|()| text::read(&body, &mut out)).and_then(|()| out.finish());
@@ -135,6 +143,12 @@ fn id_of(value: &Value) -> Option<String> {
         Value::Object(mongo) => mongo.get("$oid").and_then(id_of),
         _ => None,
     }
+}
+
+/// A number is a count, and stays metadata. All else is taken, so that the service refuses what is no list of
+/// readers: passing over it would leave the document open.
+fn readers_of(value: &Value) -> Option<Value> {
+    (!(value.is_number() || value.is_null())).then(|| value.clone())
 }
 
 fn text_of(value: &Value) -> Option<String> {

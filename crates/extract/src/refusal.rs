@@ -30,6 +30,8 @@ pub enum Refusal {
     TooDeep,
     TooWide,
     TooComplex,
+    /// A JSON Lines file that is to be one document, though its records have readers of their own.
+    RecordReaders,
 }
 
 impl Refusal {
@@ -78,6 +80,9 @@ impl fmt::Display for Refusal {
             Self::TooDeep => write!(f, "nested too deeply: the limit is {MAX_NESTING} levels"),
             Self::TooComplex => {
                 write!(f, "too complex: the limit is {MAX_ELEMENTS} elements in one page or table")
+            }
+            Self::RecordReaders => {
+                write!(f, "its records have readers, so each must be a document: use `llmgw-kb ingest`")
             }
             Self::TooWide => write!(f, "a table is too wide: the limit is {MAX_COLUMNS} columns"),
         }

@@ -55,7 +55,7 @@ impl<'a> Statistics<'a> {
     }
 
     fn holding(&self, term: Term) -> usize {
-        self.parts.iter().filter_map(|it| Some(it.holding(term, it.segment.words().term(term)?.0))).sum()
+        self.parts.iter().map(|part| part.holding(term)).sum()
     }
 
     pub fn weigh(&self, probe: &Probe, wording: Wording) -> Asked {

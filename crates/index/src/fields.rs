@@ -9,6 +9,7 @@ use crate::{
     segment::dictionary::Dictionary,
 };
 use fixedbitset::FixedBitSet;
+use llmgw_protocol::READERS_FIELD;
 use serde_json::{Number, Value};
 use std::{cmp::Ordering, ops::Range};
 use xxhash_rust::xxh3::xxh3_64;
@@ -101,15 +102,33 @@ pub fn passing(filter: &Filter, fields: &Dictionary, documents: usize) -> FixedB
     set
 }
 
+/// The documents that have readers of their own.
+pub fn with_readers<'a>(fields: &Dictionary<'a>) -> &'a [u32] {
+    fields.postings(fields.find((xxh3_64(READERS_FIELD.as_bytes()), &[EXISTS])))
+}
+
+/// Those that have this one among them.
+pub fn read_by<'a>(reader: &str, fields: &Dictionary<'a>) -> &'a [u32] {
+    fields
+        .postings(fields.find((xxh3_64(READERS_FIELD.as_bytes()), &[&[STRING], reader.as_bytes()].concat())))
+}
+
+/// The documents whose names start with the prefix.
+pub fn named_with<'a>(prefix: &str, fields: &Dictionary<'a>) -> &'a [u32] {
+    fields.postings(starting_with(prefix, xxh3_64(NAME_FIELD.as_bytes()), fields))
+}
+
+fn starting_with(prefix: &str, head: u64, fields: &Dictionary) -> Range<usize> {
+    let bound = |end: &[u8]| fields.find((head, &[&[STRING], prefix.as_bytes(), end].concat())).start;
+    bound(&[])..bound(&[AFTER_ALL_TEXT])
+}
+
 fn entries_passing(test: &Test, head: u64, fields: &Dictionary) -> Vec<Range<usize>> {
     let find = |tail: &[u8]| fields.find((head, tail));
     match test {
         Test::Exists => vec![find(&[EXISTS])],
         Test::OneOf(values) => values.iter().filter_map(tail_of).map(|tail| find(&tail)).collect(),
-        Test::Prefix(prefix) => {
-            let bound = |end: &[u8]| find(&[&[STRING], prefix.as_bytes(), end].concat()).start;
-            std::iter::once(bound(&[])..bound(&[AFTER_ALL_TEXT])).collect()
-        }
+        Test::Prefix(prefix) => std::iter::once(starting_with(prefix, head, fields)).collect(),
         Test::Compare(bound, accepts) => {
             let Some(tail) = tail_of(bound) else { return Vec::new() };
             let (first, equal, end) = (find(&tail[..1]).start, find(&tail), find(&[tail[0] + 1]).start);

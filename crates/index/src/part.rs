@@ -5,14 +5,16 @@ use crate::{
     fields,
     filter::Filter,
     limits::MAX_SCANNED,
-    segment::{Segment, slots_at},
+    segment::Segment,
     vectors::{Question, ivf::Ivf},
     words::{
         Bm25, Term, max_score,
-        postings::{self, List, Posting, find_each, is_quicker_to_scan, slot_of},
+        postings::{self, List, find_each, is_quicker_to_scan},
     },
 };
 use fixedbitset::FixedBitSet;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use std::{borrow::Cow, sync::Arc};
 
 /// The live postings of a shorter list are counted afresh for each search.
@@ -24,6 +26,8 @@ const POSTINGS_A_LOOKUP: usize = 12;
 pub struct Part {
     pub segment: Arc<Segment>,
     pub deletions: Arc<Deletions>,
+    /// Set in a part that is narrowed for one search: how many live passages hold each term asked for so far.
+    counted: Option<Arc<Mutex<FxHashMap<Term, usize>>>>,
 }
 
 #[derive(Clone)]
@@ -31,7 +35,8 @@ pub struct Deletions {
     pub live: FixedBitSet,
     /// The deleted slots, in the order of their deletion.
     pub slots: Vec<usize>,
-    /// The number of terms in them.
+    /// The number of slots that are not live, and of the terms in them.
+    count: usize,
     length: u64,
 }
 
@@ -48,11 +53,25 @@ impl Part {
     pub fn new(segment: Segment) -> Self {
         let mut live = FixedBitSet::with_capacity(segment.slots().len());
         live.insert_range(..);
-        Self { segment: segment.into(), deletions: Deletions { live, slots: Vec::new(), length: 0 }.into() }
+        let deletions = Deletions { live, slots: Vec::new(), count: 0, length: 0 };
+        Self { segment: segment.into(), deletions: deletions.into(), counted: None }
+    }
+
+    /// As if all other slots were deleted. It does not list them, so it can be neither merged nor saved.
+    pub fn with_only(&self, live: FixedBitSet) -> Self {
+        let (lengths, count) = (self.segment.lengths(), live.count_zeroes(..));
+        let length_of = |slot: usize| u64::from(lengths[slot]);
+        let length = if 2 * count < live.len() {
+            live.zeroes().map(length_of).sum()
+        } else {
+            self.segment.total_length - live.ones().map(length_of).sum::<u64>()
+        };
+        let deletions = Deletions { live, slots: Vec::new(), count, length }.into();
+        Self { segment: self.segment.clone(), deletions, counted: Some(Arc::default()) }
     }
 
     pub fn passages(&self) -> usize {
-        self.deletions.live.len() - self.deletions.slots.len()
+        self.deletions.live.len() - self.deletions.count
     }
 
     pub fn total_length(&self) -> u64 {
@@ -64,20 +83,28 @@ impl Part {
             let deletions = Arc::make_mut(&mut self.deletions);
             deletions.live.remove(slot);
             deletions.slots.push(slot);
+            deletions.count += 1;
             deletions.length += u64::from(self.segment.lengths()[slot]);
         }
     }
 
     /// How many of a term's postings are live. It is exact, so that scores do not depend on when a replica
     /// merged. A deletion does not know its terms, so each term catches up when it is next asked for.
-    pub fn holding(&self, term: Term, all: &[Posting]) -> usize {
-        let Deletions { live, slots: deleted, .. } = &*self.deletions;
-        let count_deleted = || all.iter().filter(|&&posting| !live.contains(slot_of(posting))).count();
-        if deleted.is_empty() {
+    pub fn holding(&self, term: Term) -> usize {
+        let Some((all, _)) = self.segment.words().term(term) else { return 0 };
+        let Deletions { live, slots: deleted, count, .. } = &*self.deletions;
+        let count_deleted = || all.len() - postings::count_among(all, live);
+        if *count == 0 {
             return all.len();
+        }
+        if all.len() == live.len() {
+            return self.passages();
         }
         if all.len() < LONG_LIST {
             return all.len() - count_deleted();
+        }
+        if let Some(counted) = &self.counted {
+            return *counted.lock().entry(term).or_insert_with(|| all.len() - count_deleted());
         }
         let (seen, mut found) = self.segment.deleted_postings.lock().get(&term).copied().unwrap_or_default();
         match deleted.get(seen..) {
@@ -95,12 +122,8 @@ impl Part {
         let Some(filter) = filter else {
             return Allowed { slots: Cow::Borrowed(live), count: self.passages() };
         };
-        let documents = self.segment.documents();
-        let mut slots = fields::passing(filter, &self.segment.fields(), documents.len());
-        if documents.len() != live.len() {
-            let passing = std::mem::replace(&mut slots, FixedBitSet::with_capacity(live.len()));
-            passing.ones().for_each(|at| slots.insert_range(slots_at(documents, at)));
-        }
+        let passing = fields::passing(filter, &self.segment.fields(), self.segment.documents().len());
+        let mut slots = self.segment.slots_of_documents(passing);
         slots.intersect_with(live);
         Allowed { count: slots.count_ones(..), slots: Cow::Owned(slots) }
     }

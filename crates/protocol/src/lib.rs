@@ -34,6 +34,9 @@ pub const IDENTITY_HEADER: &str = "x-llmgw-identity";
 /// The gateway secret, on a call whose `Authorization` holds a key and which names a [`Selection::user`].
 pub const GATEWAY_HEADER: &str = "x-llmgw-gateway";
 
+/// Where stored metadata holds a document's own readers. No filter can name it, and no caller is shown it.
+pub const READERS_FIELD: &str = "$readers";
+
 /// In place of a name: every collection that the caller may read.
 pub const ALL_COLLECTIONS: &str = "*";
 

@@ -3,6 +3,7 @@
 //! [`Service::authenticate`] turns a token into a [`Session`], and every use case is a method of [`Service`]
 //! that takes one. The store is private to this crate, so an adapter cannot get round those checks.
 
+mod audit;
 mod background;
 mod capacity;
 mod chunk;
@@ -21,6 +22,7 @@ pub mod source;
 pub mod upstream;
 mod use_cases;
 
+pub use audit::{Destination as AuditDestination, Trail};
 pub use embedding::Embeddings;
 pub use error::{Error, Kind, Result, code};
 pub use llmgw_store::{DocumentInfo, Postgres, Server, Size, Sqlite, Store, limits as store_limits, vector};
@@ -31,12 +33,13 @@ pub use use_cases::{
     access::{AgentCollections, Me, Reach, Readers, ViewAs},
     backup::Entry,
     collections::{CollectionChange, CollectionInfo, Moving},
-    documents::{Destination, Ingested},
+    documents::{Destination, Ingested, Listed},
     embeddings::{Embedded, Texts},
     explain::Explanation,
     fetch::{Part, Place},
     keys::KeyInfo,
     question::Question,
+    restrictions::{DocumentReaders, RestrictionInfo},
     search::{Found, Hit},
     upload::Upload,
 };

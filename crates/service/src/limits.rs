@@ -37,7 +37,9 @@ llmgw_protocol::limits! {
     QUESTION_WAIT: Duration = Duration::from_secs(2), duration;
     /// How long the filter's search waits for an index to load. After it, a 503 `index_loading`
     FILTER_LOADING_WAIT: Duration = Duration::from_millis(1500), duration;
-    /// How long any other search waits for that
+    /// How long `/v1/resolve` waits for the index of a collection whose documents have their own readers
+    SALT_LOADING_WAIT: Duration = Duration::from_millis(100), duration;
+    /// How long any other search, or a count of restricted documents, waits for an index
     LOADING_WAIT: Duration = Duration::from_secs(20), duration;
     /// How long a write during a move waits for the new model. After it, the move embeds the document later
     DUAL_WRITE_WAIT: Duration = Duration::from_secs(5), duration;
@@ -49,6 +51,8 @@ llmgw_protocol::limits! {
     BATCH_TIMEOUT: Duration = Duration::from_secs(300), duration;
     /// How long passages wait, in all, for an embeddings server that answers 429
     RATE_LIMIT_WAIT: Duration = Duration::from_secs(600), duration;
+    /// Audit events that wait for a stalled log. Further ones are lost, and counted
+    MAX_AUDIT_BACKLOG: usize = 16 << 20, bytes;
     /// An answer from an embeddings or rerank server
     MAX_REPLY_BYTES: usize = 64 << 20, bytes;
 }

@@ -41,6 +41,7 @@ pub struct Metrics {
     pub(crate) indexes_unsettled: Gauge,
     pub(crate) index_bytes: Gauge,
     pub(crate) task_restarts: Counter,
+    pub(crate) audit_events_lost: Counter,
 }
 
 struct Registrar(Registry, Vec<Described>);
@@ -95,6 +96,11 @@ impl Default for Metrics {
                 "index_bytes",
                 gauge(),
                 "The size of the loaded indexes, mapped files included",
+            ),
+            audit_events_lost: all.add(
+                "audit_events_lost",
+                counter(),
+                "Audit events that were dropped because the log had stalled",
             ),
             task_restarts: all.add(
                 "task_restarts",

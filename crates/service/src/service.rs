@@ -1,6 +1,7 @@
 //! The parts of a running service, and what all its use cases share.
 
 use crate::{
+    audit::{self, AuditLog, Trail},
     capacity::Capacity,
     embedding::{Embedder, Embeddings},
     error::{Error, Kind, Result},
@@ -11,7 +12,6 @@ use crate::{
     session::{Session, tenant_of, unknown_key},
 };
 use llmgw_catalog::{Catalog, Credentials, hash_secret};
-use llmgw_protocol::Identity;
 use llmgw_store::Store;
 use parking_lot::Mutex;
 use std::{
@@ -43,6 +43,7 @@ pub struct Settings {
     /// A program that takes [`crate::reading::CHILD_COMMAND`].
     pub reader: PathBuf,
     pub read_time_limit: Duration,
+    pub audit_log: audit::Destination,
 }
 
 pub struct Service {
@@ -53,6 +54,7 @@ pub struct Service {
     pub(crate) reader: Reader,
     pub(crate) capacity: Arc<Capacity>,
     pub metrics: Arc<Metrics>,
+    pub(crate) audit_log: AuditLog,
     /// Tells the background tasks that the catalog was changed here.
     pub(crate) edited: Notify,
     /// Why a move is stuck, by the id of the generation being filled.
@@ -83,6 +85,7 @@ impl Service {
                 time_limit: settings.read_time_limit,
                 capacity: capacity.clone(),
             },
+            audit_log: AuditLog::start(settings.audit_log, metrics.audit_events_lost.clone())?,
             store,
             capacity,
             metrics,
@@ -111,22 +114,27 @@ impl Service {
         };
         let is_counted = !matches!(credentials, Credentials::Admin);
         let body = is_counted.then(|| Arc::new(self.capacity.requests.empty(tenant_of(&credentials)).into()));
-        Ok(Session { credentials, project, identity: None, catalog, began, body })
+        let (identity, is_from_gateway) = (None, matches!(credentials, Credentials::Gateway));
+        let session = Session {
+            credentials,
+            project,
+            identity,
+            is_from_gateway,
+            catalog,
+            began,
+            body,
+            trail: Arc::default(),
+        };
+        Ok(session.on(Arc::new(Trail::default())))
     }
 
-    /// For a request whose headers say all about its caller: it fails at once unless they make one.
-    pub async fn authenticate_caller(
-        &self,
-        token: &str,
-        project: Option<String>,
-        identity: Option<Identity>,
-    ) -> Result<Session> {
-        if identity.is_some() && self.gateway_hash != Some(hash_secret(token)) {
-            return Err(llmgw_catalog::Error::untrusted_gateway().into());
-        }
-        let session = Session { identity, ..self.authenticate(token, project).await? };
-        session.caller()?;
-        Ok(session)
+    /// Lets a key's session name a user, if this is the gateway secret.
+    pub fn through_gateway(&self, session: Session, secret: &str) -> Session {
+        Session { is_from_gateway: session.is_from_gateway || self.is_gateway_secret(secret), ..session }
+    }
+
+    fn is_gateway_secret(&self, token: &str) -> bool {
+        self.gateway_hash == Some(hash_secret(token))
     }
 
     /// A client that holds its request open must not keep the rights that it had at the start.
@@ -162,6 +170,7 @@ impl Service {
 
     /// At a clean stop.
     pub async fn close(&self) -> Result<()> {
+        self.audit_log.flush();
         self.indexes.unload_all();
         Ok(self.store.flush().await?)
     }

@@ -1,6 +1,7 @@
 //! Who is calling. Only [`crate::Service::authenticate`] makes a [`Session`].
 
 use crate::{
+    audit::Trail,
     capacity::Permit,
     error::{Error, Kind, Result},
 };
@@ -15,8 +16,11 @@ pub struct Session {
     pub(crate) credentials: Credentials,
     /// The project that a personal key acts in.
     pub(crate) project: Option<String>,
-    /// Whom the gateway says that it calls for. The catalog believes it only beside the gateway secret.
+    /// Whom the request's headers say that it is for.
     pub(crate) identity: Option<Identity>,
+    /// Whether it came with the gateway secret, without which no identity is believed.
+    pub(crate) is_from_gateway: bool,
+    pub(crate) trail: Arc<Trail>,
     /// As it was when the request began.
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) began: Instant,
@@ -56,6 +60,35 @@ impl Session {
         }
     }
 
+    /// Makes this the request that the audit log names.
+    pub fn on(self, trail: Arc<Trail>) -> Self {
+        let user = match &self.credentials {
+            Credentials::Key(Key { holder: Holder::User(user), .. }) => Some(user.clone()),
+            _ => None,
+        };
+        trail.held_by(self.holder(), user);
+        Self { trail, ..self }
+    }
+
+    pub fn trail(&self) -> &Trail {
+        &self.trail
+    }
+
+    /// For a request whose headers say all about its caller: it fails at once unless they make one.
+    pub fn for_identity(self, identity: Option<Identity>) -> Result<Self> {
+        let session = Self { identity, ..self };
+        session.caller()?;
+        Ok(session)
+    }
+
+    fn holder(&self) -> String {
+        match &self.credentials {
+            Credentials::Key(key) => key.id.clone(),
+            Credentials::Gateway => "gateway".into(),
+            _ => "admin".into(),
+        }
+    }
+
     pub(crate) fn is_admin(&self) -> bool {
         matches!(self.credentials, Credentials::Admin)
     }
@@ -82,6 +115,12 @@ impl Session {
     }
 
     pub(crate) fn caller_for(&self, catalog: &Catalog, selection: &Selection) -> Result<Caller> {
+        if let Some(identity) = selection.identity.as_ref().or(selection.user.as_ref()) {
+            if !self.is_from_gateway {
+                return Err(llmgw_catalog::Error::untrusted_gateway().into());
+            }
+            self.trail.asked_for(identity);
+        }
         Ok(catalog.caller(&self.credentials_in(catalog)?, selection)?)
     }
 
@@ -91,7 +130,11 @@ impl Session {
 
     /// Who asks, as far as the request's headers say.
     pub(crate) fn selection(&self) -> Selection {
-        Selection { project: self.project.clone(), identity: self.identity.clone(), ..Selection::default() }
+        let (identity, user) = match self.credentials {
+            Credentials::Key(_) => (None, self.identity.clone()),
+            _ => (self.identity.clone(), None),
+        };
+        Selection { project: self.project.clone(), identity, user, ..Selection::default() }
     }
 
     pub(crate) fn caller(&self) -> Result<Caller> {

@@ -11,6 +11,7 @@ use crate::{best::Slot, layout::Shape, vectors::Vectors};
 use bytemuck::{Pod, Zeroable};
 use columns::{Column, Columns};
 use dictionary::{Dictionary, FIELDS, WORDS};
+use fixedbitset::FixedBitSet;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::{ops::Range, sync::atomic::AtomicBool};
@@ -86,6 +87,17 @@ impl Segment {
 
     pub fn documents(&self) -> &[Document] {
         self.columns.get(Column::Documents)
+    }
+
+    /// Takes a set of indexes into [`Self::documents`].
+    pub fn slots_of_documents(&self, set: FixedBitSet) -> FixedBitSet {
+        let documents = self.documents();
+        if documents.len() == self.slots().len() {
+            return set;
+        }
+        let mut slots = FixedBitSet::with_capacity(self.slots().len());
+        set.ones().for_each(|at| slots.insert_range(slots_at(documents, at)));
+        slots
     }
 
     pub fn slots_of(&self, id: i64) -> impl Iterator<Item = usize> {

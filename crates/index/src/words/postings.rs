@@ -1,6 +1,7 @@
 //! The passages that hold a term, in the order of their slots.
 
 use crate::segment::dictionary::Peak;
+use fixedbitset::FixedBitSet;
 
 /// A slot, and in the low byte how often the term is in it.
 pub type Posting = u32;
@@ -74,6 +75,13 @@ pub fn count_each(
         let first = position + usize::from(slot_of(postings[position]) < starts[at]);
         found(at, gallop(&postings[first..], ends[at]));
     });
+}
+
+/// How many of the postings are of these slots. It has no branch, as the answers follow no pattern.
+pub fn count_among(postings: &[Posting], slots: &FixedBitSet) -> usize {
+    const BITS: usize = usize::BITS as usize;
+    let words = slots.as_slice();
+    postings.iter().map(|&posting| slot_of(posting)).map(|slot| words[slot / BITS] >> (slot % BITS) & 1).sum()
 }
 
 /// How many postings come before the slot, which is expected near the start.

@@ -10,8 +10,8 @@ use axum::{
     extract::{Request, State},
 };
 use llmgw_extract::Metadata;
-use llmgw_protocol::Passage;
-use llmgw_service::{DocumentInfo, Ingested, Service, Session, json, reading::Text};
+use llmgw_protocol::{Passage, READERS_FIELD};
+use llmgw_service::{Ingested, Listed, Service, Session, json, reading::Text};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use utoipa::{IntoParams, ToSchema};
@@ -33,6 +33,9 @@ pub struct Page {
     pub from: String,
     /// At most 1,000, which is the default.
     pub limit: Option<u32>,
+    /// For a key that writes the collection: also the documents that it may not read, without their metadata.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hidden: bool,
 }
 
 #[derive(Serialize, Deserialize, IntoParams)]
@@ -51,6 +54,19 @@ pub struct Upload {
     pub name: String,
     /// A JSON object, laid over the file's own metadata.
     pub metadata: Option<String>,
+    /// A JSON list that limits the document to these readers: `group:NAME`, `user:NAME` or `scope:PATH`.
+    pub readers: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Deletion {
+    /// The document's name.
+    pub name: String,
+    /// Delete it even if the key may not read it.
+    #[serde(default)]
+    pub hidden: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -59,14 +75,14 @@ pub struct Deleted {
 }
 
 /// List documents by name
-#[utoipa::path(get, path = "/v1/collections/{collection}/documents", tag = "documents", params(("collection" = String, Path), Page), responses((status = OK, body = [DocumentInfo])))]
+#[utoipa::path(get, path = "/v1/collections/{collection}/documents", tag = "documents", params(("collection" = String, Path), Page), responses((status = OK, body = [Listed])))]
 async fn list_documents(
     State(service): Shared,
     session: Session,
     Named(collection): Named,
     Params(page): Params<Page>,
-) -> Answer<Vec<DocumentInfo>> {
-    Ok(Json(service.documents(&session, &collection, &page.from, page.limit).await?))
+) -> Answer<Vec<Listed>> {
+    Ok(Json(service.documents(&session, &collection, &page.from, page.limit, page.hidden).await?))
 }
 
 /// Get a document's passages
@@ -98,11 +114,15 @@ async fn put_file(
     State(service): Shared,
     session: Session,
     Named(collection): Named,
-    Params(Upload { name, metadata }): Params<Upload>,
+    Params(Upload { name, metadata, readers }): Params<Upload>,
     request: Request,
 ) -> Answer<Ingested> {
-    let metadata =
+    let mut metadata: Metadata =
         json::parse(metadata.as_deref().unwrap_or("{}").as_bytes()).map_err(|it| it.within("metadata"))?;
+    if let Some(readers) = readers {
+        let readers: Vec<String> = json::parse(readers.as_bytes()).map_err(|it| it.within("readers"))?;
+        metadata.insert(READERS_FIELD.into(), readers.into());
+    }
     put(&service, &session, &collection, name, Some(metadata), request).await
 }
 
@@ -121,13 +141,13 @@ async fn put(
 }
 
 /// Delete a document, with effect at once
-#[utoipa::path(delete, path = "/v1/collections/{collection}/document", tag = "documents", params(("collection" = String, Path), Which), responses((status = OK, body = Deleted)))]
+#[utoipa::path(delete, path = "/v1/collections/{collection}/document", tag = "documents", params(("collection" = String, Path), Deletion), responses((status = OK, body = Deleted)))]
 async fn delete_document(
     State(service): Shared,
     session: Session,
     Named(collection): Named,
-    Params(Which { name }): Params<Which>,
+    Params(Deletion { name, hidden }): Params<Deletion>,
 ) -> Answer<Deleted> {
-    service.delete_document(&session, &collection, &name).await?;
+    service.delete_document(&session, &collection, &name, hidden).await?;
     Ok(Json(Deleted { name }))
 }

@@ -8,16 +8,16 @@ use super::{
 use axum::{
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
     http::{
-        HeaderMap,
+        Extensions, HeaderMap,
         header::{AUTHORIZATION, CONTENT_LENGTH},
         request::Parts,
     },
 };
 use futures_util::StreamExt;
-use llmgw_protocol::{KEY_PREFIX, code};
-use llmgw_service::{Admin, Kind, Result, Session, json};
+use llmgw_protocol::{GATEWAY_HEADER, KEY_PREFIX, code};
+use llmgw_service::{Admin, Kind, Result, Session, Trail, json};
 use serde::de::DeserializeOwned;
-use std::fmt::Display;
+use std::{fmt::Display, sync::Arc};
 
 /// A larger body takes long enough to parse that other requests must not wait for its thread.
 const QUICK_TO_PARSE: usize = 128 << 10;
@@ -26,18 +26,32 @@ pub fn header(headers: &HeaderMap, name: &str) -> Option<String> {
     headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
 }
 
-pub fn bearer_of(headers: &HeaderMap) -> Result<String> {
+fn bearer_of(headers: &HeaderMap) -> Result<String> {
     let no_key =
         || Kind::Unauthenticated.because("send a key as `Authorization: Bearer`").coded(code::INVALID_KEY);
     bearer(headers.get(AUTHORIZATION)).ok_or_else(no_key)
+}
+
+pub async fn authenticate(
+    service: &App,
+    headers: &HeaderMap,
+    extensions: &Extensions,
+    project: Option<String>,
+) -> Result<Session> {
+    let (token, trail) = (bearer_of(headers)?, extensions.get::<Arc<Trail>>().cloned().unwrap_or_default());
+    let session = service.authenticate(&token, project).await.inspect_err(|_| trail.refused_token(&token))?;
+    Ok(match header(headers, GATEWAY_HEADER) {
+        Some(secret) => service.through_gateway(session.on(trail), &secret),
+        None => session.on(trail),
+    })
 }
 
 impl FromRequestParts<App> for Session {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, service: &App) -> Result<Self, Failure> {
-        let token = bearer_of(&parts.headers)?;
-        let session = service.authenticate(&token, header(&parts.headers, "x-llmgw-project")).await?;
+        let project = header(&parts.headers, "x-llmgw-project");
+        let session = authenticate(service, &parts.headers, &parts.extensions, project).await?;
         // For `Input`, which counts the body against the caller.
         parts.extensions.insert(session.clone());
         Ok(session)

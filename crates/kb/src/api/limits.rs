@@ -11,4 +11,6 @@ llmgw_protocol::limits! {
     MAX_NAMED_COLLECTIONS: usize = 32, count;
     /// A pause in a request's body. After it, the request gets a 400
     BODY_SILENCE: Duration = Duration::from_secs(60), duration;
+    /// An `x-request-id` that the audit log takes over. In place of a longer one it makes its own
+    MAX_REQUEST_ID_BYTES: usize = 128, bytes;
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod app;
+mod audit;
 mod backup;
 pub mod collections;
 pub mod console;
@@ -15,6 +16,7 @@ mod linger;
 mod mcp;
 pub mod models;
 mod operations;
+pub mod restrictions;
 pub mod retrieval;
 pub mod tenancy;
 
@@ -55,6 +57,7 @@ fn routes() -> (Router<App>, utoipa::openapi::OpenApi) {
         .merge(embeddings::routes())
         .merge(tenancy::routes())
         .merge(access::routes())
+        .merge(restrictions::routes())
         .merge(keys::routes())
         .merge(models::routes())
         .merge(collections::routes())
@@ -94,6 +97,7 @@ pub fn router(service: Arc<Service>, gateway_url: Option<GatewayUrl>) -> Router 
         .method_not_allowed_fallback(async || {
             Failure(Kind::WrongMethod.because("this route takes another method"))
         })
+        .layer(middleware::from_fn_with_state(app.clone(), audit::follow))
         .layer(middleware::from_fn_with_state(app.clone(), failure::follow_up))
         .layer(middleware::from_fn(linger::finish_reading))
         .layer(middleware::from_fn_with_state(app.clone(), measure))

@@ -1,7 +1,7 @@
 //! The commands for the documents of a collection.
 
 use super::{client::Client, output::Output};
-use crate::api::documents::{Deleted, Which};
+use crate::api::documents::{Deleted, Deletion, Which};
 use anyhow::Result;
 use clap::Subcommand;
 use llmgw_protocol::Passage;
@@ -55,7 +55,7 @@ impl Document {
                     documents.push(document);
                     Ok(())
                 };
-                client.each_document(&collection, keep).await?;
+                client.each_document(&collection, false, keep).await?;
                 out.table(&documents, &["name", "passages", "metadata"])
             }
             Self::Show { collection, name } => {
@@ -66,8 +66,9 @@ impl Document {
                 })
             }
             Self::Remove { collection, name } => {
-                let deleted: Deleted =
-                    client.delete(&["collections", &collection, "document"], &Which { name }).await?;
+                let deleted: Deleted = client
+                    .delete(&["collections", &collection, "document"], &Deletion { name, hidden: true })
+                    .await?;
                 out.field(&deleted, &deleted.name)
             }
         }

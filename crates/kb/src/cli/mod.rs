@@ -16,6 +16,7 @@ mod manifest;
 mod mode;
 mod output;
 mod reference;
+mod restrict;
 mod search;
 mod serve;
 mod text_file;
@@ -70,6 +71,10 @@ enum Command {
     /// The documents of a collection
     #[command(subcommand)]
     Document(document::Document),
+    /// Limit the documents under a prefix to some readers, or list such restrictions
+    Restrict(restrict::Restrict),
+    /// Show who can read a document, and why
+    Readers(restrict::Readers),
     /// Add files and folders to a collection
     Ingest(ingest::Ingest),
     /// Show the best passages for a question
@@ -133,6 +138,8 @@ async fn dispatch(command: Command, out: Output) -> anyhow::Result<()> {
         Command::Default(command) => command.run(&client()?, out).await,
         Command::Collection(command) => command.run(&client()?, out).await,
         Command::Document(command) => command.run(&client()?, out).await,
+        Command::Restrict(command) => command.run(&client()?, out).await,
+        Command::Readers(command) => command.run(&client()?, out).await,
         Command::Ingest(command) => command.run(&Client::for_bulk_work()?, out).await,
         Command::Search(command) => command.run(&client()?, out).await,
         Command::Eval(command) => command.run(&Client::for_bulk_work()?, out).await,

@@ -39,7 +39,7 @@ impl Embedder {
     }
 }
 
-fn vector(text: &str) -> Vec<f32> {
+pub fn vector(text: &str) -> Vec<f32> {
     let mut vector = vec![0.01; 32];
     for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()) {
         vector[word.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 1009) % 32] += 1.0;

@@ -20,6 +20,7 @@ macro_rules! on_both_stores {
 mod access;
 mod documents;
 mod embedder;
+mod hidden;
 mod load;
 mod replicas;
 mod rig;

@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use tower::ServiceExt;
 
 const ADMIN_KEY: &str = "the-admin-key-of-these-tests";
+pub const GATEWAY_SECRET: &str = "the-gateway-secret-of-these-tests";
 const MEMORY: usize = 128 << 20;
 pub const MAX_SEARCHES: usize = 8;
 
@@ -58,11 +59,26 @@ impl Client {
         Self { router: self.router.clone(), ..other.clone() }
     }
 
+    pub fn holding(&self, key: &str) -> Self {
+        Self { key: key.into(), ..self.clone() }
+    }
+
     pub async fn send(&self, method: &str, path: &str, body: impl Into<Body>) -> Reply {
+        self.send_with(&[], method, path, body).await
+    }
+
+    pub async fn send_with(
+        &self,
+        headers: &[(&str, String)],
+        method: &str,
+        path: &str,
+        body: impl Into<Body>,
+    ) -> Reply {
         let request = Request::builder()
             .method(method)
             .uri(path)
             .header("authorization", format!("Bearer {}", self.key));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         let response = self.router.clone().oneshot(request.body(body.into()).unwrap()).await.unwrap();
         let status = response.status().as_u16();
         Reply {
@@ -134,7 +150,7 @@ impl Rig {
         let server = Upstream::new(&self.embeddings_url, "embeddings", None).unwrap();
         let settings = Settings {
             admin_key: ADMIN_KEY.into(),
-            gateway_secret: None,
+            gateway_secret: Some(GATEWAY_SECRET.into()),
             embeddings: Embeddings::Server { server, batch_size: 32, concurrency: 4 },
             reranker: None,
             memory: MEMORY,
@@ -143,6 +159,7 @@ impl Rig {
             warm: false,
             reader: env!("CARGO_BIN_EXE_llmgw-kb").into(),
             read_time_limit: Duration::from_secs(120),
+            audit_log: Default::default(),
         };
         let service = Arc::new(Service::new(self.scratch.open().await, settings).unwrap());
         self.tasks.push(service.start().await.unwrap());

@@ -1,14 +1,17 @@
 //! The indexes that this replica has loaded. Each is a cache of one generation in the store.
 //!
-//! A [`View`] and its [`Indexes::candidates`] are all that a search needs of an engine. One that runs
+//! A [`View`] and its [`Indexes::find`] are all that a search needs of an engine. One that runs
 //! elsewhere would follow the same change log behind those calls.
 
 mod eviction;
 mod folder;
 mod follower;
+mod narrowing;
+
+pub use narrowing::Finding;
 
 use crate::{
-    capacity::{Capacity, Priority, run},
+    capacity::Capacity,
     error::{Error, Kind, Result, code},
     metrics::Metrics,
 };
@@ -16,7 +19,7 @@ use folder::Folder;
 use follower::{Follower, Snapshot, Status};
 use futures_util::future::try_join_all;
 use llmgw_catalog::{Catalog, Collection, Generation};
-use llmgw_index::{Candidates, Effort, Lookup, Searched};
+use llmgw_index::{Effort, Searched};
 use llmgw_store::{Head, Position, Store};
 use parking_lot::Mutex;
 use std::{
@@ -114,19 +117,6 @@ impl Indexes {
         Some(View::of(collections, collections.iter().map(loaded).collect::<Option<_>>()?))
     }
 
-    pub async fn candidates(&self, tenant: &str, view: &View, lookup: Lookup) -> Result<Candidates> {
-        let searched = view.searched.clone();
-        let (turn, running) =
-            (self.capacity.lookups.turn(tenant).await, self.metrics.searches_running.clone());
-        run(Priority::Interactive, Some(turn), move |is_abandoned| {
-            running.inc();
-            let candidates = lookup.run(&searched, is_abandoned);
-            running.dec();
-            Ok(candidates)
-        })
-        .await
-    }
-
     async fn current(
         &self,
         collection: &Collection,
@@ -136,12 +126,10 @@ impl Indexes {
         let Some(head) = head else { return Ok(None) };
         let follower = self.follower(&collection.generation, &collection.owner);
         let loading = |_| {
-            let (done, all) = (follower.status().passages as u64, head.size.passages);
-            let message = format!(
-                "the index of {} is loading ({} of {all} passages); try again shortly",
-                collection.path(),
-                done.min(all)
-            );
+            // A share, since the numbers would count hidden documents too.
+            let done = (100 * follower.status().passages as u64 / head.size.passages.max(1)).min(99);
+            let message =
+                format!("the index of {} is loading ({done}%); try again shortly", collection.path());
             Kind::Unavailable.because(message).coded(code::INDEX_LOADING)
         };
         Ok(match follower.touch().filter(|snapshot| snapshot.position == head.position) {

@@ -45,7 +45,7 @@ impl Source {
     pub(crate) fn read(&self, bytes: &[u8]) -> Result<Read> {
         match self {
             Self::Text => {
-                let text: Text = json::parse(bytes)?;
+                let text = json::parse::<Text>(bytes)?.with_readers_in_metadata();
                 check_metadata(&text.metadata)?;
                 Ok(Read { digest: text.digest(), content: text.cleaned()?, warning: None })
             }

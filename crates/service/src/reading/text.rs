@@ -6,6 +6,7 @@ use crate::{
 };
 use llmgw_extract::{Extracted, MAX_SECTIONS, Metadata, Refusal, Section, clean};
 use llmgw_index::holds_nul;
+use llmgw_protocol::READERS_FIELD;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
@@ -17,6 +18,9 @@ pub struct Text {
     #[schema(value_type = Object)]
     pub metadata: Metadata,
     pub sections: Vec<TextSection>,
+    /// Limits the document to these: `group:NAME`, `user:NAME` or `scope:PATH`. Empty leaves it to the admin key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub readers: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -32,11 +36,17 @@ pub struct TextSection {
 impl From<Extracted> for Text {
     fn from(Extracted { metadata, sections }: Extracted) -> Self {
         let section = |Section { headings, page, text }| TextSection { headings, page, text };
-        Self { metadata, sections: sections.into_iter().map(section).collect() }
+        Self { metadata, sections: sections.into_iter().map(section).collect(), readers: None }
     }
 }
 
 impl Text {
+    /// The readers are stored in the metadata, and so count for the digest.
+    pub(super) fn with_readers_in_metadata(mut self) -> Self {
+        self.metadata.extend(self.readers.take().map(|readers| (READERS_FIELD.into(), readers.into())));
+        self
+    }
+
     pub fn digest(&self) -> String {
         file_digest(&serde_json::to_vec(&self.sections).expect("sections are plain data"), &self.metadata)
     }
@@ -70,12 +80,11 @@ pub fn check_document_name(name: &str) -> Result<()> {
 }
 
 pub(crate) fn check_metadata(metadata: &Metadata) -> Result<()> {
-    if serde_json::to_vec(metadata).expect("metadata is JSON").len() > MAX_METADATA_BYTES {
+    // The readers have a limit of their own.
+    let mut fields = metadata.clone();
+    fields.remove(READERS_FIELD);
+    if serde_json::to_vec(&fields).expect("metadata is JSON").len() > MAX_METADATA_BYTES {
         return Err(Kind::TooLarge.because(format!("its metadata is over {} KiB", MAX_METADATA_BYTES >> 10)));
     }
-    if holds_nul(&metadata.clone().into()) {
-        Err(Kind::Invalid.because("its metadata holds a NUL"))
-    } else {
-        Ok(())
-    }
+    if holds_nul(&fields.into()) { Err(Kind::Invalid.because("its metadata holds a NUL")) } else { Ok(()) }
 }

@@ -2,6 +2,7 @@
 
 use super::upload::Upload;
 use crate::{
+    audit::Event,
     capacity::Claim,
     embedding::check_dimensions,
     error::{Error, Kind, Result},
@@ -53,9 +54,12 @@ pub enum Entry {
 impl Service {
     /// The lines of a backup. Each document is whole, as it was at some moment of the export.
     pub fn export(self: &Arc<Self>, Admin(session): &Admin) -> Receiver<String> {
-        let ((lines, receiver), service, catalog) = (channel(1), self.clone(), session.catalog.clone());
+        let ((lines, receiver), service, session) = (channel(1), self.clone(), session.clone());
+        self.audit(&session, Event::ExportBegan);
         tokio::spawn(async move {
-            let last = match service.export_all(&catalog, &lines).await {
+            let exported = service.export_all(&session.catalog, &lines).await;
+            service.audit(&session, Event::ExportEnded { documents: exported.as_ref().ok().copied() });
+            let last = match exported {
                 Ok(documents) => Entry::End { documents },
                 Err(cause) => Entry::Failed { cause: cause.to_string() },
             };
@@ -117,7 +121,7 @@ impl Service {
             claim.expect(LINE_GROWTH * line.len())?;
             let line = line.clone();
             match self.capacity.in_bulk(BACKUP, move |_| json::parse(&line)).await? {
-                Entry::Catalog { format: FORMAT, records } => self.import_catalog(&records).await,
+                Entry::Catalog { format: FORMAT, records } => self.import_catalog(session, &records).await,
                 Entry::Catalog { format, .. } => Err(Kind::Invalid
                     .because(format!("the backup has format {format}, and this llmgw-kb reads {FORMAT}"))),
                 Entry::Document { collection, generation, document, passages } => {
@@ -130,7 +134,7 @@ impl Service {
         claim.retrying(attempt).await
     }
 
-    async fn import_catalog(&self, records: &[(String, Value)]) -> Result<()> {
+    async fn import_catalog(&self, session: &Session, records: &[(String, Value)]) -> Result<()> {
         let mut imported = Catalog::default();
         for (kind, record) in records {
             imported.restore(kind, &record.to_string()).map_err(|cause| Kind::Invalid.because(cause))?;
@@ -146,6 +150,7 @@ impl Service {
                 return is_resumed.then_some(()).ok_or_else(in_use);
             }
             if self.store.replace_catalog(before, imported.clone(), false).await? == Written::Done {
+                self.audit_changes(Some(session), &Catalog::default().changes_to(&imported));
                 return Ok(());
             }
         }
@@ -165,6 +170,7 @@ impl Service {
         if passages.is_empty() {
             return Err(Kind::Invalid.because(format!("{} has no passages", document.name)));
         }
+        self.note_own_readers(session, collection, &document.content.metadata).await?;
         let catalog = self.catalog_for(session).await?;
         if let Some(serving) =
             catalog.collection_by_id(collection).filter(|it| it.generation.id == generation)

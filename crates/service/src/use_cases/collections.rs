@@ -67,7 +67,7 @@ impl Service {
         let create = |catalog: &mut Catalog| {
             Ok(catalog.create_collection(&session.caller_in(catalog)?, &new.path, new.settings.clone())?)
         };
-        self.describe(session, &self.edit(session.tenant(), create).await?).await
+        self.describe(session, &self.edit(Some(session), create).await?).await
     }
 
     pub async fn change_collection(
@@ -76,7 +76,7 @@ impl Service {
         name: &str,
         change: CollectionChange,
     ) -> Result<CollectionInfo> {
-        let changed = self.edit(session.tenant(), |catalog| {
+        let changed = self.edit(Some(session), |catalog| {
             let old = catalog.find_writable(&session.caller_in(catalog)?, name)?.clone();
             let settings = CollectionSettings {
                 model: change.model.clone().unwrap_or(old.settings.model),
@@ -102,7 +102,7 @@ impl Service {
             catalog.remove_collections(&[info.id.clone()].into());
             Ok(())
         };
-        self.edit_with(session.tenant(), Options { delete_documents, dry_run: false }, remove).await?;
+        self.edit_with(Some(session), Options { delete_documents, dry_run: false }, remove).await?;
         Ok(info)
     }
 
@@ -121,16 +121,30 @@ impl Service {
         let heads = self.store.heads(&ids).await?;
         let size =
             |generation: &Generation| heads.get(&generation.id).map(|head| head.size).unwrap_or_default();
-        let describe = |(&collection, next): (&&Collection, Option<Generation>)| {
-            let moving = next.map(|next| Moving {
+        let clearances = session.catalog.clearances(&session.caller()?, collections);
+        let mut described = Vec::new();
+        for ((&collection, next), clearance) in collections.iter().zip(&next).zip(clearances) {
+            let whole = size(&collection.generation);
+            let seen = match clearance.is_full() || whole.documents == 0 {
+                true => whole,
+                false => self.visible_size(collection, clearance).await?,
+            };
+            let moving = next.as_ref().map(|next| Moving {
                 from: collection.generation.model.clone(),
-                documents_done: size(&next).documents,
+                // In proportion, so that hidden documents are not counted.
+                documents_done: size(next).documents * seen.documents / whole.documents.max(1),
                 error: self.stuck_moves.lock().get(&next.id).map(|cause| cause.shown_to(session.is_admin())),
             });
-            let (path, size) = (collection.path(), size(&collection.generation));
             let Collection { id, name, settings, .. } = collection.clone();
-            CollectionInfo { id, path, name, settings, size, moving }
-        };
-        Ok(collections.iter().zip(next).map(describe).collect())
+            described.push(CollectionInfo {
+                id,
+                path: collection.path(),
+                name,
+                settings,
+                size: seen,
+                moving,
+            });
+        }
+        Ok(described)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::upload::Upload;
 use crate::{
+    audit::{Event, Named},
     capacity::aside,
     error::{Error, Kind, Result},
     limits::MAX_PAGE,
@@ -9,12 +10,11 @@ use crate::{
     reading::{Read, Source, check_document_name},
     service::Service,
     session::Session,
-    source,
 };
 use bytes::Bytes;
-use llmgw_catalog::Collection;
+use llmgw_catalog::{Caller, Collection, own_readers};
 use llmgw_extract::{MAX_FILE_BYTES, Metadata};
-use llmgw_protocol::Passage;
+use llmgw_protocol::{Passage, READERS_FIELD};
 use llmgw_store::{Document, DocumentInfo};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -31,6 +31,15 @@ pub struct Ingested {
     pub warning: Option<String>,
 }
 
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Listed {
+    #[serde(flatten)]
+    pub document: DocumentInfo,
+    /// Whether a restriction covers it, or it has readers of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restricted: bool,
+}
+
 /// Where an upload is to go. Rights are checked when it is made, and again when the document is stored.
 pub struct Destination {
     collection: Collection,
@@ -43,13 +52,16 @@ fn no_document(name: &str) -> Error {
 }
 
 impl Service {
+    /// With `hidden`, a key that writes the collection is also given the names of documents that it may not
+    /// read, so that it can keep them in step with their source.
     pub async fn documents(
         &self,
         session: &Session,
         collection: &str,
         from: &str,
         limit: Option<u32>,
-    ) -> Result<Vec<DocumentInfo>> {
+        hidden: bool,
+    ) -> Result<Vec<Listed>> {
         let limit = limit.unwrap_or(MAX_PAGE);
         if limit > MAX_PAGE {
             return Err(Kind::Invalid.because(format!("limit is at most {MAX_PAGE}")));
@@ -57,7 +69,25 @@ impl Service {
         let caller = session.caller()?;
         let collection = session.catalog.find_readable(&caller, collection)?;
         let _turn = self.capacity.listings.turn(caller.tenant()).await;
-        Ok(self.store.documents(&collection.generation, from, limit).await?)
+        let clearance = session.catalog.clearance(&caller, collection);
+        let is_managing = hidden && caller.check_writes(&collection.owner).is_ok();
+        let listing =
+            session.catalog.clearance(&if is_managing { Caller::admin() } else { caller }, collection);
+        let documents = self.visible_documents(collection, &listing, from, limit).await?;
+        if let (Some(first), Some(last)) = (documents.first(), documents.last()) {
+            let (collection, count) = (collection.path(), documents.len());
+            self.audit(session, Event::Listed { collection, first: &first.name, last: &last.name, count });
+        }
+        let listed = |mut document: DocumentInfo| {
+            let restricted = own_readers(&document.metadata).is_some()
+                || session.catalog.restrictions_of(collection).any(|it| it.covers(&document.name));
+            if !clearance.admits(&document.name, &document.metadata) {
+                document.metadata.clear();
+            }
+            document.metadata.remove(READERS_FIELD);
+            Listed { document, restricted }
+        };
+        Ok(documents.into_iter().map(listed).collect())
     }
 
     pub async fn document(&self, session: &Session, collection: &str, name: &str) -> Result<Vec<Passage>> {
@@ -65,18 +95,37 @@ impl Service {
         let caller = session.caller()?;
         let collection = session.catalog.find_readable(&caller, collection)?;
         let _turn = self.capacity.listings.turn(caller.tenant()).await;
-        let (passages, metadata) = self.store.document_passages(&collection.generation, name, None).await?;
+        let clearance = session.catalog.clearance(&caller, collection);
+        let passages = self.visible_passages(session, (collection, &clearance), name, None).await?;
         if passages.is_empty() {
             return Err(no_document(name));
         }
-        Ok(passages.into_iter().map(|passage| source::described(passage, &metadata, &[collection])).collect())
+        self.audit(session, Event::given(vec![Named::new(collection, name)]));
+        Ok(passages)
     }
 
-    pub async fn delete_document(&self, session: &Session, collection: &str, name: &str) -> Result<()> {
+    /// A document that the caller may not read is deleted only with `hidden`.
+    pub async fn delete_document(
+        &self,
+        session: &Session,
+        collection: &str,
+        name: &str,
+        hidden: bool,
+    ) -> Result<()> {
         check_document_name(name)?;
-        let collection = session.catalog.find_writable(&session.caller()?, collection)?;
+        let caller = session.caller()?;
+        let collection = session.catalog.find_writable(&caller, collection)?;
         let _turn = self.capacity.writes.turn(session.tenant()).await;
-        if self.store.delete_document(&collection.id, name).await? { Ok(()) } else { Err(no_document(name)) }
+        let clearance = session.catalog.clearance(&caller, collection);
+        let is_allowed = hidden
+            || clearance.is_full()
+            || !self.visible_passages(session, (collection, &clearance), name, Some(0)).await?.is_empty();
+        if !(is_allowed && self.store.delete_document(&collection.id, name).await?) {
+            let hint = if hidden { "" } else { "; one that this key may not read takes `hidden=true`" };
+            return Err(Kind::NotFound.because(format!("no document {name:?}{hint}")));
+        }
+        self.audit(session, Event::Removed(Named::new(collection, name)));
+        Ok(())
     }
 
     /// With `file_metadata` the upload is a file, and without it a [`crate::reading::Text`].
@@ -131,8 +180,9 @@ impl Service {
             content => claim.expect(content + expected_bytes(footprint, generation.max_tokens, dimensions)),
         };
         let attempt = || async {
-            let Read { content, digest, warning } =
+            let Read { mut content, digest, warning } =
                 self.reader.read(claim.tenant(), &source, &bytes, &admit).await?;
+            self.take_own_readers(session, &collection, &mut content.metadata).await?;
             let document = Arc::new(Document::new(name.clone(), digest, content));
             let stored = self.ingest(session, &collection.id, document, &claim).await?;
             Ok(Ingested { passages: stored.passages, embedded: stored.embedded, warning })

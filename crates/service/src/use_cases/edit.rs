@@ -1,11 +1,12 @@
 //! Changes the catalog, all at once or not at all.
 
 use crate::{
+    audit::{Event, Trail},
     capacity::UPKEEP,
     embedding::calibrate,
     error::{Kind, Result},
     service::Service,
-    session::Admin,
+    session::{Admin, Session},
 };
 use llmgw_catalog::{Calibration, Catalog, Change};
 use llmgw_store::Written;
@@ -19,13 +20,14 @@ pub struct Options {
 
 impl Service {
     /// Leaves the catalog untouched if `edit` fails. `edit` runs again if another replica was first.
+    /// Without a session, the edit is the service's own.
     pub(super) async fn edit_with<T>(
         &self,
-        tenant: &str,
+        by: Option<&Session>,
         options: Options,
         edit: impl Fn(&mut Catalog) -> Result<T>,
     ) -> Result<(T, Vec<Change>)> {
-        let _turn = self.capacity.editing.turn(tenant).await;
+        let _turn = self.capacity.editing.turn(by.map_or(UPKEEP, Session::tenant)).await;
         loop {
             let before = self.store.catalog().await?;
             let (value, changes, after) = block_in_place(|| -> Result<_> {
@@ -35,21 +37,33 @@ impl Service {
                 Ok((value, before.changes_to(&after), after))
             })?;
             if !options.delete_documents {
-                self.check_keeps_documents(&before, &after).await?;
+                self.check_keeps_documents(by, &before, &after).await?;
             }
             if options.dry_run || changes.is_empty() {
                 return Ok((value, changes));
             }
             if self.store.replace_catalog(before, after, options.delete_documents).await? == Written::Done {
                 self.edited.notify_waiters();
+                self.audit_changes(by, &changes);
                 return Ok((value, changes));
             }
         }
     }
 
+    pub(super) fn audit_changes(&self, by: Option<&Session>, changes: &[Change]) {
+        let own = Trail::default();
+        changes
+            .iter()
+            .for_each(|it| self.audit_log.write(by.map_or(&own, Session::trail), &Event::changed(it)));
+    }
+
     /// An edit that removes no collection.
-    pub(super) async fn edit<T>(&self, tenant: &str, edit: impl Fn(&mut Catalog) -> Result<T>) -> Result<T> {
-        self.edit_with(tenant, Options::default(), edit).await.map(|(value, _)| value)
+    pub(super) async fn edit<T>(
+        &self,
+        by: Option<&Session>,
+        edit: impl Fn(&mut Catalog) -> Result<T>,
+    ) -> Result<T> {
+        self.edit_with(by, Options::default(), edit).await.map(|(value, _)| value)
     }
 
     pub(super) async fn administer<T>(
@@ -57,10 +71,15 @@ impl Service {
         Admin(session): &Admin,
         edit: impl Fn(&mut Catalog) -> llmgw_catalog::Result<T>,
     ) -> Result<T> {
-        self.edit(session.tenant(), |catalog| Ok(edit(catalog)?)).await
+        self.edit(Some(session), |catalog| Ok(edit(catalog)?)).await
     }
 
-    async fn check_keeps_documents(&self, before: &Catalog, after: &Catalog) -> Result<()> {
+    async fn check_keeps_documents(
+        &self,
+        by: Option<&Session>,
+        before: &Catalog,
+        after: &Catalog,
+    ) -> Result<()> {
         let gone: Vec<_> =
             before.collections.iter().filter(|it| after.collection_by_id(&it.id).is_none()).collect();
         if gone.is_empty() {
@@ -70,8 +89,11 @@ impl Service {
         for collection in gone {
             let documents = heads.get(&collection.generation.id).map_or(0, |head| head.size.documents);
             if documents > 0 {
+                // The number counts documents that may be hidden from a write key.
+                let is_admin = by.is_none_or(Session::is_admin);
+                let number = if is_admin { format!(" ({documents})") } else { String::new() };
                 return Err(Kind::Conflict.because(format!(
-                    "removing {} would delete its documents ({documents}); allow that with --delete-documents",
+                    "removing {} would delete its documents{number}; allow that with --delete-documents",
                     collection.path()
                 )));
             }
@@ -101,6 +123,6 @@ impl Service {
             return Ok(calibration);
         }
         let measured = calibrate(&*self.embedder, &known.settings).await?;
-        self.edit(UPKEEP, |catalog| Ok(catalog.calibrate(model, measured)?)).await
+        self.edit(None, |catalog| Ok(catalog.calibrate(model, measured)?)).await
     }
 }

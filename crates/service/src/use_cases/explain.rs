@@ -6,12 +6,13 @@ use super::{
     search::{Hit, Observer, Outcome, TRIES, Wanted, kept_changing},
 };
 use crate::{
+    audit::{Event, Named},
     capacity::{Priority, run},
     error::Result,
     service::Service,
     session::Session,
 };
-use llmgw_catalog::{Caller, Catalog, Collection};
+use llmgw_catalog::{Caller, Catalog, Clearance, Collection};
 use llmgw_index::{
     Marker,
     fusion::{Cut, Ranked},
@@ -82,6 +83,7 @@ struct Account<'a> {
     explanation: Explanation,
     tenant: String,
     collections: Vec<Collection>,
+    clearances: Vec<Clearance>,
     ranked: Vec<Ranked>,
     step_started: Instant,
 }
@@ -106,6 +108,7 @@ impl Observer for Account<'_> {
             reranker: it.settings.reranker.clone(),
         };
         self.explanation.collections = collections.iter().map(searched).collect();
+        self.clearances = catalog.clearances(caller, collections);
         self.tenant = caller.tenant().into();
         self.collections = collections.iter().copied().cloned().collect();
         if self.search.collections.is_empty() {
@@ -141,24 +144,29 @@ impl Service {
                 explanation: Explanation::default(),
                 tenant: String::new(),
                 collections: Vec::new(),
+                clearances: Vec::new(),
                 ranked: Vec::new(),
                 step_started: Instant::now(),
             };
             let Outcome { mut hits, response } =
                 self.observed_search(session, &search, wanted, &mut account).await?;
             let runners_up = hits.split_off(k.min(hits.len()));
-            let Account { explanation, tenant, collections, ranked, .. } = account;
+            let Account { explanation, tenant, collections, clearances, ranked, .. } = account;
             let collections: Vec<_> = collections.iter().collect();
 
             let mut kept = ranked.iter().enumerate().filter(|(_, it)| it.cut.is_none());
             let contenders = &ranked[..kept.nth(k).map_or(ranked.len(), |(at, _)| at)];
-            let Some(copies) = self.hits(&collections, &best_cut(contenders, Cut::Copy)).await? else {
-                continue;
-            };
-            let Some(under_threshold) = self.hits(&collections, &best_cut(&ranked, Cut::Threshold)).await?
-            else {
-                continue;
-            };
+            let (copies, under_threshold) =
+                (best_cut(contenders, Cut::Copy), best_cut(&ranked, Cut::Threshold));
+            let left_out = [&copies[..], &under_threshold].concat();
+            let Some(mut left_out) = self.hits(&collections, &clearances, &left_out).await? else { continue };
+            if !left_out.is_empty() {
+                self.audit(
+                    session,
+                    Event::given(Named::all(left_out.iter().map(|it| &it.passage), &collections)),
+                );
+            }
+            let (under_threshold, copies) = (left_out.split_off(copies.len()), left_out);
 
             let marker = Marker::new(search.queries.iter().map(|query| query.text.as_str()));
             let turn = self.capacity.lookups.turn(&tenant).await;

@@ -1,13 +1,13 @@
 //! A whole document as text to read, a part at a time.
 
 use crate::{
+    audit::{Event, Named},
     capacity::{Priority, run},
     error::{Kind, Result},
     limits::MAX_PART_BYTES,
     reading::check_document_name,
     service::Service,
     session::Session,
-    source,
 };
 use llmgw_extract::Section;
 use llmgw_protocol::Passage;
@@ -45,10 +45,14 @@ impl Service {
         // The turn bounds how many whole documents are in memory. Only the part outlives it.
         let turn = self.capacity.listings.turn(caller.tenant()).await;
         let ord = if let Place::Passage(ord) = place { ord } else { 0 };
-        let (mut passages, metadata) =
-            self.store.document_passages(&collection.generation, name, Some(ord)).await?;
-        let passage = source::described(passages.pop().ok_or_else(missing)?, &metadata, &[collection]);
-        let document = self.store.document(&collection.id, name).await?.ok_or_else(missing)?;
+        let clearance = catalog.clearance(&caller, collection);
+        let mut passages = self.visible_passages(session, (collection, &clearance), name, Some(ord)).await?;
+        let passage = passages.pop().ok_or_else(missing)?;
+        // It may have been replaced since, by one with other readers.
+        let document = self.store.document(&collection.id, name).await?;
+        let document =
+            document.filter(|it| clearance.admits(name, &it.content.metadata)).ok_or_else(missing)?;
+        self.audit(session, Event::given(vec![Named::new(collection, name)]));
         run(Priority::Interactive, Some(turn), move |_| {
             let (text, passage_start) = readable(document.content.sections, &passage);
             let parts: Vec<_> = parts(&text).collect();

@@ -1,6 +1,7 @@
 //! Takes a document in: cut it, embed what is new, and replace the old one whole.
 
 use crate::{
+    audit::{Event, Named},
     capacity::Claim,
     embedding::{Urgency, check_dimensions},
     error::{Error, Kind, Result},
@@ -88,11 +89,14 @@ impl Service {
         let writing = async {
             // Embedding can take minutes, and the key may have been revoked meanwhile.
             writable(session, &*self.catalog_for(session).await?, id)?;
-            Ok::<_, Error>(self.store.put_document(document, (generation.clone(), passages), next).await?)
+            Ok::<_, Error>(
+                self.store.put_document(document.clone(), (generation.clone(), passages), next).await?,
+            )
         };
         let written = if is_quick { writing.await? } else { self.capacity.on_a_core(owner, writing).await? };
         drop(turn);
         if written == Written::Done {
+            self.audit(session, Event::Stored(Named::new(collection, &document.name)));
             self.indexes.keep_up(generation, owner);
             if is_large {
                 // The document is stored whatever comes of this.

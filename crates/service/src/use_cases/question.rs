@@ -55,6 +55,8 @@ pub(super) struct Search {
     pub k_is_default: bool,
     pub filter: Option<Filter>,
     pub mode: Mode,
+    /// A trial, whose passages go to nobody.
+    pub is_shadow: bool,
 }
 
 fn checked_k(k: u32, most: u32) -> Result<usize> {
@@ -85,6 +87,7 @@ impl Search {
             k_is_default: request.k_is_default,
             filter: parsed(request.filter)?,
             mode: Mode::Hybrid,
+            is_shadow: request.shadow,
         })
     }
 
@@ -109,6 +112,7 @@ impl Search {
             answer: request.answer.map(|text| ends(&text, MAX_ANSWER_BYTES)),
             filter: parsed(request.filter)?,
             mode: request.mode,
+            is_shadow: false,
         })
     }
 

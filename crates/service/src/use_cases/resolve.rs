@@ -2,13 +2,13 @@
 
 use super::search::models_of;
 use crate::{
+    audit::{Event, Named},
     error::{Kind, Result},
     reading::check_document_name,
     service::Service,
     session::Session,
-    source,
 };
-use llmgw_catalog::Collection;
+use llmgw_catalog::{Clearance, Collection};
 use llmgw_protocol::{EmbeddingModel, Passage, PassageRequest, Resolution, Selection, code};
 
 impl Service {
@@ -24,10 +24,11 @@ impl Service {
             max_tokens: model.settings.max_tokens,
             built_in: Some(self.embedder.is_builtin()),
         });
+        let (models, clearances) = (models.collect(), catalog.clearances(&caller, &collections));
         Ok(Resolution {
+            collections: self.salt_parts_without_search(caller.tenant(), &collections, &clearances).await,
             caller: caller.name,
-            models: models.collect(),
-            collections: collections.iter().map(|collection| collection.id.clone()).collect(),
+            models,
             expires_in_ms: None,
         })
     }
@@ -43,7 +44,11 @@ impl Service {
         }
         if check_document_name(&document).is_ok() {
             for collections in &rounds {
-                if let Some(passage) = self.passage_among(collections, &document, ord).await? {
+                let clearances = catalog.clearances(&caller, collections);
+                if let Some(passage) =
+                    self.passage_among(session, collections, &clearances, &document, ord).await?
+                {
+                    self.audit(session, Event::given(Named::all([&passage], collections)));
                     return Ok(passage);
                 }
             }
@@ -55,18 +60,18 @@ impl Service {
 
     async fn passage_among(
         &self,
+        session: &Session,
         collections: &[&Collection],
+        clearances: &[Clearance],
         document: &str,
         ord: u32,
     ) -> Result<Option<Passage>> {
         let mut found: Option<(&Collection, Passage)> = None;
-        for &collection in collections {
-            let (mut passages, metadata) =
-                self.store.document_passages(&collection.generation, document, Some(ord)).await?;
+        for (&collection, clearance) in collections.iter().zip(clearances) {
+            let mut passages =
+                self.visible_passages(session, (collection, clearance), document, Some(ord)).await?;
             match (passages.pop(), &found) {
-                (Some(passage), None) => {
-                    found = Some((collection, source::described(passage, &metadata, &[collection])));
-                }
+                (Some(passage), None) => found = Some((collection, passage)),
                 (Some(passage), Some((first, earlier))) if passage.text != earlier.text => {
                     let (first, second) = (first.path(), collection.path());
                     let message =

@@ -5,24 +5,26 @@ use super::{
     question::{Asker, Question, Search},
     reranking::{RERANK_DEPTH, Reranked},
     sources::{self, Policy},
+    visibility::salt_parts,
 };
 use crate::{
+    audit::{Event, Named},
     embedding::{Urgency, Window, check_dimensions},
     error::{Error, Kind, Result},
-    indexes::View,
+    indexes::{Finding, View},
     limits::MAX_QUESTION_K,
     service::Service,
     session::Session,
     source,
 };
-use llmgw_catalog::{Caller, Catalog, Collection, Model, ModelSettings};
+use llmgw_catalog::{Caller, Catalog, Clearance, Collection, Model, ModelSettings};
 use llmgw_extract::Metadata;
 use llmgw_index::{
     Lookup, Probe, context,
     fusion::{self, Mode, Ranked, Scores, Standard},
     is_related, unit,
 };
-use llmgw_protocol::{MAX_K, Passage, Query, SearchRequest, SearchResponse, code};
+use llmgw_protocol::{MAX_K, Passage, Query, READERS_FIELD, SearchRequest, SearchResponse, code};
 use llmgw_store::vector;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -76,6 +78,7 @@ struct Authorised<'a> {
     tenant: &'a str,
     catalog: &'a Catalog,
     collections: &'a [&'a Collection],
+    clearances: &'a [Clearance],
     policy: Policy,
 }
 
@@ -97,6 +100,7 @@ pub(super) struct Outcome {
 struct Reading<'a> {
     service: &'a Service,
     collections: &'a [&'a Collection],
+    clearances: &'a [Clearance],
     /// Until the store has confirmed that the view is current.
     unconfirmed: Option<&'a View>,
 }
@@ -105,14 +109,23 @@ impl Reading<'_> {
     /// `None` if a write got in between.
     async fn read(&mut self, ids: &[i64]) -> Result<Option<Vec<(Passage, Metadata)>>> {
         let generations = self.collections.iter().map(|collection| &*collection.generation.id);
-        Ok(match self.unconfirmed.take() {
+        let mut read = match self.unconfirmed.take() {
             Some(view) => {
                 let positions: Vec<_> = generations.zip(view.positions.iter().copied()).collect();
                 self.service.store.passages_at(&positions, ids).await?
             }
             None if ids.is_empty() => Some(Vec::new()),
             None => self.service.store.passages(&generations.collect::<Vec<_>>(), ids).await?,
-        })
+        };
+        for (passage, metadata) in read.iter_mut().flatten() {
+            // A second look, at the store's own rows, so that a faulty index cannot bring a hidden passage out.
+            let at = self.collections.iter().position(|collection| collection.id == passage.collection);
+            if !at.is_some_and(|at| self.clearances[at].admits(&passage.document, metadata)) {
+                return Err(Error::internal("an index put forward a passage that its caller may not read"));
+            }
+            metadata.remove(READERS_FIELD);
+        }
+        Ok(read)
     }
 
     async fn hits(&mut self, ranked: &[Ranked]) -> Result<Option<Vec<Hit>>> {
@@ -170,10 +183,17 @@ impl Service {
             }
             let lookup = Lookup { probes: probes.clone(), filter: search.filter.clone(), depth: DEPTH };
             let policy = Policy::of(&catalog, &caller, search, &collections);
+            let (tenant, clearances) = (caller.tenant(), &catalog.clearances(&caller, &collections));
             let authorised =
-                Authorised { tenant: caller.tenant(), catalog: &catalog, collections: &collections, policy };
+                Authorised { tenant, catalog: &catalog, collections: &collections, clearances, policy };
             let finding = self.find(authorised, lookup, search, wanted, attempt == 0, observer);
             if let Some(outcome) = self.metrics.step("search", finding).await? {
+                let passages =
+                    outcome.response.passages.iter().chain(outcome.hits.iter().map(|it| &it.passage));
+                let documents = Named::all(passages, &collections);
+                if !documents.is_empty() {
+                    self.audit(session, Event::Given { documents, shadow: search.is_shadow });
+                }
                 return Ok(outcome);
             }
             catalog = self.store.catalog().await?;
@@ -237,7 +257,7 @@ impl Service {
     /// `None` if a write got in between. An optimistic search asks the store only once, after it has searched.
     async fn find(
         &self,
-        Authorised { tenant, catalog, collections, policy }: Authorised<'_>,
+        Authorised { tenant, catalog, collections, clearances, policy }: Authorised<'_>,
         lookup: Lookup,
         search: &Search,
         wanted: Wanted,
@@ -252,7 +272,8 @@ impl Service {
             likely
         };
         let Some(view) = view else { return Ok(None) };
-        let candidates = self.indexes.candidates(tenant, &view, lookup).await?;
+        let Finding { candidates, searched, named_by } =
+            self.indexes.find(tenant, &view, clearances, lookup).await?;
         observer.finished("find");
         let standard = |collection: &&Collection| {
             let calibration =
@@ -268,7 +289,7 @@ impl Service {
         observer.finished("fuse");
 
         let mut reading =
-            Reading { service: self, collections, unconfirmed: (!is_confirmed).then_some(&view) };
+            Reading { service: self, collections, clearances, unconfirmed: (!is_confirmed).then_some(&view) };
         let is_reranked = search.mode == Mode::Hybrid
             && !unrelated
             && collections.iter().any(|collection| collection.settings.reranker.is_some());
@@ -287,14 +308,18 @@ impl Service {
         let mut response = SearchResponse { unrelated, ..SearchResponse::default() };
         if wanted.sources {
             let given = if unrelated { &[] } else { &ranked[..] };
-            let plan = context::plan(&view.searched, &candidates, given, policy.budget);
+            let plan = context::plan(&searched, &candidates, given, policy.budget);
             let ids = sources::ids(&plan);
             let Some(passages) = reading.read(&ids).await? else { return Ok(None) };
             observer.finished("read");
             response.passages = sources::written(&plan, &ids, &passages, collections);
             response.context = policy.budget.k.is_none().then_some(policy.budget.chars as u32);
         }
-        response.collections = collections.iter().filter(|_| !unrelated).map(|it| it.id.clone()).collect();
+        response.collections = match search.asker {
+            _ if unrelated => Vec::new(),
+            Asker::Filter(_) => salt_parts(collections, clearances, &named_by),
+            Asker::Person(_) => collections.iter().map(|it| it.id.clone()).collect(),
+        };
         Ok(Some(Outcome { hits, response }))
     }
 
@@ -302,9 +327,10 @@ impl Service {
     pub(super) async fn hits(
         &self,
         collections: &[&Collection],
+        clearances: &[Clearance],
         ranked: &[Ranked],
     ) -> Result<Option<Vec<Hit>>> {
-        Reading { service: self, collections, unconfirmed: None }.hits(ranked).await
+        Reading { service: self, collections, clearances, unconfirmed: None }.hits(ranked).await
     }
 
     /// Puts the hits, and the start of `ranked` with them, in the rerankers' order.

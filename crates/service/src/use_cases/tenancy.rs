@@ -77,7 +77,7 @@ impl Service {
     ) -> Result<Vec<Change>> {
         let options = Options { delete_documents, dry_run };
         let ((), changes) =
-            self.edit_with(session.tenant(), options, |catalog| Ok(manifest.apply_to(catalog)?)).await?;
+            self.edit_with(Some(session), options, |catalog| Ok(manifest.apply_to(catalog)?)).await?;
         Ok(changes)
     }
 }

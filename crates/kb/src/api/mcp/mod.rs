@@ -4,7 +4,7 @@ mod tools;
 
 use super::{
     app::{App, Shared},
-    extractors::{bearer_of, counted_body, header},
+    extractors::{authenticate, counted_body, header},
     failure::Failure,
     limits::MAX_MCP_BYTES,
 };
@@ -12,11 +12,11 @@ use axum::{
     Router,
     body::Body,
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, header as names},
+    http::{Extensions, HeaderMap, HeaderValue, header as names},
     response::{IntoResponse, Response},
     routing::post,
 };
-use llmgw_protocol::{IDENTITY_HEADER, MCP_PATH};
+use llmgw_protocol::{GATEWAY_HEADER, IDENTITY_HEADER, MCP_PATH};
 use llmgw_service::{Kind, Result, Session, json};
 use percent_encoding::percent_decode_str;
 use rmcp::transport::streamable_http_server::{
@@ -40,7 +40,7 @@ async fn serve(State(app): Shared, request: Request) -> Response {
 async fn answer(app: App, request: Request) -> Result<Response> {
     let mut headers = request.headers().clone();
     check_origin(&app, &headers)?;
-    let session = session(&app, &headers).await?;
+    let session = session(&app, &headers, request.extensions()).await?;
     let body = counted_body(&session, request, MAX_MCP_BYTES).await?;
     let tools = Arc::new(Tools {
         app,
@@ -50,6 +50,7 @@ async fn answer(app: App, request: Request) -> Result<Response> {
     });
     // The library has no use for the key, and wants to be allowed a stream that it will never send.
     headers.remove(names::AUTHORIZATION);
+    headers.remove(GATEWAY_HEADER);
     headers.insert(names::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     let mut request = Request::new(Body::from(body));
     (*request.method_mut(), *request.headers_mut()) = (axum::http::Method::POST, headers);
@@ -74,13 +75,21 @@ fn check_origin(app: &App, headers: &HeaderMap) -> Result<()> {
     Err(Kind::Forbidden.because("a page of another origin may not call the MCP server"))
 }
 
-async fn session(app: &App, headers: &HeaderMap) -> Result<Session> {
+async fn session(app: &App, headers: &HeaderMap, extensions: &Extensions) -> Result<Session> {
     let project = header(headers, "x-llmgw-project").as_deref().map(name);
     let identity = header(headers, IDENTITY_HEADER).map(|identity| {
         json::parse(&percent_decode_str(&identity).collect::<Vec<_>>())
             .map_err(|it| it.within(IDENTITY_HEADER))
     });
-    app.authenticate_caller(&bearer_of(headers)?, project, identity.transpose()?).await
+    match (authenticate(app, headers, extensions, project).await, identity.transpose()?) {
+        // Beside an identity, a token that is no key of ours is a gateway secret that we do not share.
+        (Err(cause), Some(_))
+            if cause.kind == Kind::Unauthenticated && !headers.contains_key(GATEWAY_HEADER) =>
+        {
+            Err(llmgw_catalog::Error::untrusted_gateway().into())
+        }
+        (session, identity) => session?.for_identity(identity),
+    }
 }
 
 /// As the filter reads `X-Llmgw-Knowledge`.

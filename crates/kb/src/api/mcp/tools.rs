@@ -137,15 +137,16 @@ fn output(value: impl Serialize) -> Result<CallToolResult> {
     serde_json::to_value(value).map(CallToolResult::structured).map_err(Error::internal)
 }
 
-/// It goes out in a successful response, so nothing else would log it.
-fn reported(cause: Error) -> String {
-    if cause.is_for_the_log() {
-        tracing::error!(%cause, "a tool failed");
-    }
-    cause.message
-}
-
 impl Tools {
+    /// It goes out in a successful response, so nothing else would log it.
+    fn reported(&self, cause: Error) -> String {
+        self.app.audit_failure(self.session.trail(), &cause);
+        if cause.is_for_the_log() {
+            tracing::error!(%cause, "a tool failed");
+        }
+        cause.message
+    }
+
     /// ChatGPT cites nothing that lacks an address, so the gateway's passage route stands in for one.
     fn url(&self, passage: &Passage) -> String {
         const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -207,7 +208,7 @@ impl ServerHandler for Tools {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let searched = self.app.agent_collections(&self.session, &self.named);
-        let searched = searched.map_err(|cause| ErrorData::invalid_request(reported(cause), None))?;
+        let searched = searched.map_err(|cause| ErrorData::invalid_request(self.reported(cause), None))?;
         let search = format!(
             "Search the organisation's documents by meaning and by keywords. Gives the best excerpts, each with \
              an id for `fetch`. Ask one thing at a time. The collections searched: {}.",
@@ -235,7 +236,7 @@ impl ServerHandler for Tools {
             _ => return Err(ErrorData::invalid_params("the tools are `search` and `fetch`", None)),
         };
         let outcome = outcome.ok_or_else(|| ErrorData::internal_error("the client left", None))?;
-        let failed = |cause| CallToolResult::error(vec![ContentBlock::text(reported(cause))]);
+        let failed = |cause| CallToolResult::error(vec![ContentBlock::text(self.reported(cause))]);
         Ok(outcome.unwrap_or_else(failed).into())
     }
 }

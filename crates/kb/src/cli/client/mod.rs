@@ -138,20 +138,27 @@ impl Client {
         self.send(self.request(Method::DELETE, segments).query(query)).await
     }
 
-    pub async fn documents(&self, collection: &str, from: &str, limit: u32) -> Result<Vec<DocumentInfo>> {
+    pub async fn documents(
+        &self,
+        collection: &str,
+        from: &str,
+        limit: u32,
+        hidden: bool,
+    ) -> Result<Vec<DocumentInfo>> {
         let request = self.request(Method::GET, &["collections", collection, "documents"]);
-        self.send(request.query(&Page { from: from.into(), limit: Some(limit) })).await
+        self.send(request.query(&Page { from: from.into(), limit: Some(limit), hidden })).await
     }
 
-    /// Every document of a collection, a page at a time.
+    /// Every document of a collection, a page at a time. `hidden` is as in [`Page`].
     pub async fn each_document(
         &self,
         collection: &str,
+        hidden: bool,
         mut visit: impl AsyncFnMut(DocumentInfo) -> Result<()>,
     ) -> Result<()> {
         let mut from = String::new();
         loop {
-            let page = self.documents(collection, &from, MAX_PAGE).await?;
+            let page = self.documents(collection, &from, MAX_PAGE, hidden).await?;
             let Some(last) = page.last() else { return Ok(()) };
             from = format!("{}\0", last.name);
             for document in page {

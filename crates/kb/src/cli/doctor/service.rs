@@ -158,7 +158,9 @@ fn representatives<'a>(
 
 async fn first_passage(client: &Client, collection: &CollectionInfo) -> Checked<Option<Passage>> {
     let read = async {
-        let Some(document) = client.documents(&collection.id, "", 1).await?.pop() else { return Ok(None) };
+        let Some(document) = client.documents(&collection.id, "", 1, false).await?.pop() else {
+            return Ok(None);
+        };
         let (collections, project) = (vec![collection.id.clone()], setting("LLMGW_KB_PROJECT"));
         let selection = Selection { collections, project, ..Selection::default() };
         client.post(&["passage"], &PassageRequest { selection, document: document.name, ord: 0 }).await

@@ -19,7 +19,7 @@ pub async fn check(client: &Client, collection: &str, mut missing: HashSet<&str>
         ids(&document.name).for_each(|id| _ = missing.remove(id));
         Ok(())
     };
-    client.each_document(collection, strike).await?;
+    client.each_document(collection, false, strike).await?;
     let Some(example) = missing.iter().min() else { return Ok(()) };
     ensure!(
         missing.len() < labelled,

@@ -13,7 +13,7 @@ use super::{
     limits::MAX_SERVER_ERRORS,
     output::Output,
 };
-use crate::api::documents::{Deleted, Upload, Which};
+use crate::api::documents::{Deleted, Deletion, Upload, Which};
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, stream};
 use llmgw_service::{
@@ -144,7 +144,11 @@ impl Run<'_> {
                 self.send(name, &digest, request.header(CONTENT_TYPE, "application/json").body(body)).await
             }
             Work::File { path, metadata } => {
-                let query = Upload { name: name.into(), metadata: Some(serde_json::to_string(&metadata)?) };
+                let query = Upload {
+                    name: name.into(),
+                    metadata: Some(serde_json::to_string(&metadata)?),
+                    readers: None,
+                };
                 match tokio::fs::read(path).await {
                     Ok(bytes) => {
                         self.send(
@@ -164,7 +168,7 @@ impl Run<'_> {
         if let Err(cause) = check_document_name(name) {
             return Ok(Outcome::Failed(cause.message));
         }
-        let action = match self.client.documents(&self.collection, name, 1).await?.pop() {
+        let action = match self.client.documents(&self.collection, name, 1, true).await?.pop() {
             Some(stored) if stored.name == name && stored.digest == digest => return Ok(Outcome::Unchanged),
             Some(stored) if stored.name == name => Action::Update,
             _ => Action::Add,
@@ -182,7 +186,11 @@ impl Run<'_> {
                 return Ok(());
             }
             if !self.options.dry_run {
-                match self.client.delete::<Deleted>(&route, &Which { name: document.name.clone() }).await {
+                match self
+                    .client
+                    .delete::<Deleted>(&route, &Deletion { name: document.name.clone(), hidden: true })
+                    .await
+                {
                     // Another run was first.
                     Err(cause) if Refused::status_of(&cause) == Some(404) => return Ok(()),
                     outcome => outcome?,
@@ -190,6 +198,6 @@ impl Run<'_> {
             }
             report.record(document.name, Outcome::Changed(Action::Remove, None))
         };
-        self.client.each_document(&self.collection, prune).await
+        self.client.each_document(&self.collection, true, prune).await
     }
 }

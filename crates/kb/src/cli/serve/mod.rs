@@ -12,7 +12,8 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use llmgw_catalog::Manifest;
 use llmgw_service::{
-    Embeddings, Postgres, Reranker, Server, Service, Settings, Sqlite, Store, upstream::Upstream,
+    AuditDestination, Embeddings, Postgres, Reranker, Server, Service, Settings, Sqlite, Store,
+    upstream::Upstream,
 };
 use logging::Logging;
 use std::{
@@ -84,6 +85,9 @@ pub struct Serve {
     /// How long to keep serving after SIGTERM, with /readyz failing
     #[arg(long, value_name = "N", default_value_t = 0)]
     drain_seconds: u64,
+    /// The file to which the audit log is added, `-` for standard output, or `off`
+    #[arg(long, value_name = "FILE", env = "LLMGW_KB_AUDIT_LOG", default_value = "-")]
+    audit_log: PathBuf,
     #[command(flatten)]
     logging: Logging,
 }
@@ -168,7 +172,16 @@ impl Serve {
             (None, None) => None,
         };
         let index_folder = self.index_dir.clone().or_else(|| self.data.as_deref().map(index_folder::within));
+        let audit_log = match self.audit_log.to_str() {
+            Some("-") => AuditDestination::StandardOutput,
+            Some("off") => AuditDestination::Off,
+            _ => AuditDestination::File(self.audit_log.clone()),
+        };
+        audit_log
+            .check()
+            .with_context(|| format!("cannot write to {} (--audit-log)", self.audit_log.display()))?;
         Ok(Settings {
+            audit_log,
             admin_key,
             gateway_secret,
             embeddings,
