@@ -7,9 +7,9 @@ import socket
 from harness.kb import ADMIN_KEY
 
 
-def request(method: str, path: str, body: object, key: str = ADMIN_KEY) -> bytes:
+def request(method: str, path: str, body: object, key: str = ADMIN_KEY, headers: str = "") -> bytes:
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
-    head = f"{method} {path} HTTP/1.1\r\nhost: kb\r\nauthorization: Bearer {key}\r\n"
+    head = f"{method} {path} HTTP/1.1\r\nhost: kb\r\nauthorization: Bearer {key}\r\n{headers}"
     return f"{head}content-length: {len(content)}\r\n\r\n".encode() + content
 
 

@@ -33,7 +33,7 @@ lint-long-runs:
 	cargo fmt --check $(FUZZ_PACKAGE)
 	cargo clippy --locked $(SOAK_PACKAGE) --target-dir "$(LONG_RUNS_DIR)/lint" -- -D warnings
 	cargo clippy --no-default-features $(FUZZ_PACKAGE) --target-dir "$(LONG_RUNS_DIR)/lint" -- -D warnings
-	@export MYPYPATH=tests && $(PYTHON) -m mypy tests/soak/stack.py tests/soak/usage.py
+	@export MYPYPATH=tests && $(PYTHON) -m mypy tests/soak/restricting.py tests/soak/stack.py tests/soak/usage.py
 
 format-long-runs:
 	cargo fmt $(SOAK_PACKAGE)

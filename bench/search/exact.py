@@ -40,40 +40,50 @@ def answers(size: int, questions: Batch) -> dict[str, Answers]:
     return dict(json.loads((folder / "answers.json").read_text()))
 
 
-def _answers(size: int, questions: Batch) -> dict[str, Answers]:
-    asked = np.unique(questions.words)
-    column = np.full(corpus.NO_WORD + 1, len(asked))
-    column[asked] = np.arange(len(asked))
-    counts = np.zeros((len(asked) + 1, size), np.uint8)
-    lengths = np.zeros(size, np.float32)
-    cosines = np.zeros((len(questions.words), size), np.float32)
-    for batch in corpus.passages(size):
-        rows = np.arange(batch.first, batch.first + corpus.BATCH)
-        for words in batch.words.T:
-            counts[column[words], rows] += 1
-        lengths[rows] = (batch.words != corpus.NO_WORD).sum(axis=1)
-        cosines[:, rows] = questions.vectors @ batch.vectors.T
+class Scorer:
+    """Holds what the questions' words and vectors come to in every passage."""
 
-    damping = K1 * (1 - B + B * lengths / lengths.mean())
-    groups, kinds = filters.groups(size), filters.KINDS if size <= corpus.MOST_DOCUMENTS else ()
-    found: dict[str, Answers] = {kind: {} for kind in ("", *kinds)}
-    each = corpus.document_size(size)
-    whole_weight = DOCUMENT_WEIGHT * (1 - 1 / each) ** 4
-    for number, (words, cosine) in enumerate(zip(questions.words, cosines, strict=True)):
-        bm25, whole = np.zeros((2, size), np.float32)
-        for word in set(words):
-            count = counts[column[word]].astype(np.float32)
-            rarity = np.log((size + 1) / (np.count_nonzero(count) + 0.5))
+    def __init__(self, size: int, questions: Batch) -> None:
+        asked = np.unique(questions.words)
+        self._size, self._questions = size, questions
+        self._column = np.full(corpus.NO_WORD + 1, len(asked))
+        self._column[asked] = np.arange(len(asked))
+        self._counts = np.zeros((len(asked) + 1, size), np.uint8)
+        self._lengths = np.zeros(size, np.float32)
+        self._cosines = np.zeros((len(questions.words), size), np.float32)
+        for batch in corpus.passages(size):
+            rows = np.arange(batch.first, batch.first + corpus.BATCH)
+            for words in batch.words.T:
+                self._counts[self._column[words], rows] += 1
+            self._lengths[rows] = (batch.words != corpus.NO_WORD).sum(axis=1)
+            self._cosines[:, rows] = questions.vectors @ batch.vectors.T
+
+    def best(self, question: int, passing: Integers, counted: Integers) -> dict[str, list[int]]:
+        """By mode, the ten best of `passing`, with the statistics of the passages in `counted`."""
+        damping = K1 * (1 - B + B * self._lengths / self._lengths[counted].mean())
+        each = corpus.document_size(self._size)
+        bm25, whole = np.zeros((2, self._size), np.float32)
+        for word in set(self._questions.words[question]):
+            count = self._counts[self._column[word]].astype(np.float32)
+            rarity = np.log((len(counted) + 1) / (np.count_nonzero(count[counted]) + 0.5))
             bm25 += (0.1 if word < len(corpus.COMMON) else 1) * rarity * count * (K1 + 1) / (count + damping)
             if word >= len(corpus.COMMON):
                 holding = np.count_nonzero(count.reshape(-1, each), axis=1).repeat(each)
                 whole += rarity * holding * (K1 + 1) / (holding + K1)
+        whole_weight = DOCUMENT_WEIGHT * (1 - 1 / each) ** 4
+        rankings = _rankings(bm25[passing], self._cosines[question, passing], whole[passing], whole_weight)
+        return {mode: passing[best].tolist() for mode, best in rankings.items()}
+
+
+def _answers(size: int, questions: Batch) -> dict[str, Answers]:
+    scorer, every = Scorer(size, questions), np.arange(size)
+    groups, kinds = filters.groups(size), filters.KINDS if size <= corpus.MOST_DOCUMENTS else ()
+    found: dict[str, Answers] = {kind: {} for kind in ("", *kinds)}
+    for number in range(len(questions.words)):
         for kind, by_mode in found.items():
-            passing = (
-                np.flatnonzero(filters.for_question(kind, number).passes[groups]) if kind else np.arange(size)
-            )
-            for mode, best in _rankings(bm25[passing], cosine[passing], whole[passing], whole_weight).items():
-                by_mode.setdefault(mode, []).append(passing[best].tolist())
+            passing = np.flatnonzero(filters.for_question(kind, number).passes[groups]) if kind else every
+            for mode, best in scorer.best(number, passing, every).items():
+                by_mode.setdefault(mode, []).append(best)
     return found
 
 

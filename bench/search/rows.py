@@ -21,7 +21,7 @@ from xxhash import xxh3_64_intdigest
 
 from bench.search import corpus, filters
 from bench.search.corpus import Batch, Floats
-from harness.kb import Kb
+from harness.kb import Json, Kb
 from harness.postgres import programs, sql
 
 PREFIX = 5
@@ -88,16 +88,18 @@ def _hash(text: str) -> bytes:
 
 
 Document = tuple[int, str, str, str]
+# Gives the metadata of a document in this group.
+Describe = Callable[[int], Json]
 
 
-def _documents(collection: str, size: int, first_id: int) -> list[Document]:
+def _documents(collection: str, size: int, first_id: int, describe: Describe) -> list[Document]:
     """The id, collection, name and metadata of each. Its name is the number of its first passage.
 
     It is stored without sections, which only a move to another model reads.
     """
     groups = filters.groups(size).tolist()
     return [
-        (first_id + first, collection, str(first), json.dumps(filters.metadata(groups[first])))
+        (first_id + first, collection, str(first), json.dumps(describe(groups[first])))
         for first in range(0, size, corpus.document_size(size))
     ]
 
@@ -177,7 +179,9 @@ def _postgres(url: str, documents: list[Document]) -> Iterator[Writer]:
     sql(url, "ANALYZE")
 
 
-def fill(services: Sequence[Kb], model: str, sizes: Mapping[str, int]) -> None:
+def fill(
+    services: Sequence[Kb], model: str, sizes: Mapping[str, int], described: Mapping[str, Describe] = {}
+) -> None:
     """Makes collections of these paths and sizes in new, running services, and leaves those stopped."""
     first_ids = {path: 1 + sum(list(sizes.values())[:n]) for n, path in enumerate(sizes)}
     with ExitStack() as writing:
@@ -189,7 +193,13 @@ def fill(services: Sequence[Kb], model: str, sizes: Mapping[str, int]) -> None:
                 kb("scope", "add", path.split("/")[0])
                 ids[path] = kb("collection", "create", path, "--model", model)["id"]
             kb.stop()
-            documents = [it for path in sizes for it in _documents(ids[path], sizes[path], first_ids[path])]
+            documents = [
+                it
+                for path in sizes
+                for it in _documents(
+                    ids[path], sizes[path], first_ids[path], described.get(path, filters.metadata)
+                )
+            ]
             file = kb.data / "llmgw.sqlite"
             writer = _postgres(kb.database, documents) if kb.database else _sqlite(file, documents)
             writers.append((writing.enter_context(writer), ids))

@@ -112,3 +112,18 @@ def test_a_revoked_key_reads_nothing_from_the_next_request(stack, model):
     assert_error(stack.ask(key, knowledge="handbook"), 401, "authentication_error", "invalid_api_key")
     assert stack.ask(key).headers["x-llmgw-retrieval"] == "skipped"
     assert [it.json for it in model.requests] == [chat()]
+
+
+def test_the_released_filter_salts_readers_of_different_documents_apart(stack, builds, model):
+    if builds[1] != PROGRAM:
+        assert "unrecognized subcommand" in stack.kb.refusal("restrict")
+        return
+    org, outsider = stack.tenant()
+    stack.kb("scope", "add", f"{org}/hr")
+    stack.kb("restrict", f"{org}/handbook", "leave", f"scope:{org}/hr")
+    salts, sources = [], []
+    for key in (stack.kb.key(f"{org}/hr"), stack.kb.key(f"{org}/hr"), outsider):
+        sources.append(stack.ask(key, knowledge="handbook").headers["x-llmgw-sources"])
+        salts.append(model.requests[-1].json["cache_salt"])
+    assert ["leave" in it for it in sources] == [True, True, False]
+    assert salts[0] == salts[1] != salts[2]

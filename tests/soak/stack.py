@@ -45,6 +45,7 @@ class Load:
 @dataclass
 class Stack:
     envoy: Envoy
+    kb: Kb
     load: Load
     callers: list[Json]
     pids: dict[str, int]
@@ -71,12 +72,18 @@ def running(folder: Path) -> Iterator[Stack]:
     load = Load()
     try:
         ports = load.read()
-        kb = Kb(folder, "--embeddings-url", f"http://127.0.0.1:{ports['embeddings']}/v1")
+        kb = Kb(
+            folder,
+            "--embeddings-url",
+            f"http://127.0.0.1:{ports['embeddings']}/v1",
+            "--audit-log",
+            "/dev/null",
+        )
         # A copy, so that a build meanwhile changes nothing.
         kb.serve[0] = shutil.copy(PROGRAM, folder)
         with kb, Envoy(PLUGIN, {**ports, "kb": load.ask(kb.port)}, workers=2) as envoy:
             pids = {"envoy": envoy._process.pid, "service": kb.process.pid, "load": load.process.pid}
-            yield Stack(envoy, load, add_tenants(kb), pids)
+            yield Stack(envoy, kb, load, add_tenants(kb), pids)
     finally:
         load.process.kill()
         load.process.communicate()
@@ -109,5 +116,6 @@ def add_tenants(kb: Kb) -> list[Json]:
             if has_default:
                 post("defaults", target=team, collections=[handbook, notes])
             key = post("keys", scope=team)["key"]
-            callers.append({"key": key, "handbook": handbook, "notes": notes, "has_default": has_default})
+            collections = {"handbook": handbook, "notes": notes, "has_default": has_default}
+            callers.append({"key": key, "team": f"team:{team}", **collections})
     return callers

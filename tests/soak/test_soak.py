@@ -6,6 +6,8 @@ import time
 import pytest
 
 from harness import wait_for
+from harness.kb import route
+from restricting import changing_restrictions, put
 from stack import running
 from usage import cpu_seconds, growth, own_mib
 
@@ -27,9 +29,18 @@ def test_a_leak_of_20_bytes_a_request_would_show_in_a_million():
 
 
 def test_a_crossing_and_a_hang_are_noticed(stack):
+    for caller in stack.callers[:40:2]:
+        put(stack.kb, caller["handbook"], "unrestricted.md", caller["team"])
     violations = stack.send(1000, hang_seconds=5, sabotage=True)
+    for caller in stack.callers[:40:2]:
+        document = route(caller["handbook"], "/document")
+        stack.kb.http("DELETE", document, params={"name": "unrestricted.md"}).raise_for_status()
     print("\nsabotaged:", {name: violation["count"] for name, violation in violations.items()})
-    assert {"a passage crossed tenants", "a request hung"} <= violations.keys()
+    assert {
+        "a passage crossed tenants",
+        "a passage crossed a restriction",
+        "a request hung",
+    } <= violations.keys()
 
 
 @pytest.mark.timeout(600 + REQUESTS // 100)
@@ -41,7 +52,8 @@ def test_tenants_stay_apart_nothing_hangs_and_memory_is_flat(stack):
     print("\n requests  seconds  Envoy MiB  service MiB")
     for done in range(ROUNDS):
         sent = REQUESTS * (done + 1) // ROUNDS
-        assert stack.send(sent - REQUESTS * done // ROUNDS) == {}
+        with changing_restrictions(stack.kb, stack.callers, counts):
+            assert stack.send(sent - REQUESTS * done // ROUNDS) == {}
         stack.envoy.assert_healthy()
         for name, samples in memory.items():
             samples.append(own_mib(stack.pids[name]))
@@ -62,6 +74,7 @@ def test_tenants_stay_apart_nothing_hangs_and_memory_is_flat(stack):
     assert all(growth(samples) <= MAX_GROWTH_MIB for samples in memory.values())
     # A gateway that retrieved nothing, or met no fault, would pass all of the above.
     assert counts["ended: found"] > 0.7 * REQUESTS
+    assert counts["restricted passages checked"] > 0.02 * REQUESTS and counts["restrictions changed"] > ROUNDS
     assert counts["ended: 5xx without a fault"] <= 0.001 * REQUESTS
     assert counts["ended: skipped without a fault"] <= 0.02 * REQUESTS
     assert all(counts[f"fault {fault} at /v1/{callout}"] for fault in FAULTS for callout in CALLOUTS)

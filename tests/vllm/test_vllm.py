@@ -115,11 +115,14 @@ def caller(tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("stack")) as stack:
         stack.start_kb()
         stack.kb("collection", "create", "acme/copy", "--model", EMBEDDER)
-        for collection in ("acme/handbook", "acme/copy"):
+        stack.kb("collection", "create", "acme/drive", "--model", EMBEDDER)
+        for collection in ("acme/handbook", "acme/copy", "acme/drive"):
             stack.kb("ingest", collection, ROOT / "demo/handbook", "--url-base", URL_BASE)
+        stack.kb("scope", "add", "acme/hr")
+        stack.kb("restrict", "acme/drive", "on-call", "scope:acme/hr")
         stack.start_envoy(stack.envoy_config(url), chat_key=server_key)
-        yield lambda collection: Caller(
-            stack.url, model, stack.kb("key", "create", "acme/support"), collection
+        yield lambda collection, scope="acme/support": Caller(
+            stack.url, model, stack.kb("key", "create", scope), collection
         )
 
 
@@ -156,6 +159,21 @@ def test_only_readers_of_the_same_collections_share_the_prefix_cache(caller, api
     assert (other.sources, other.prompt_tokens) == (first.sources, first.prompt_tokens)
     assert same.cached_tokens >= first.prompt_tokens / 2, "Was vLLM given --enable-prompt-tokens-details?"
     assert other.cached_tokens == narrowed.cached_tokens == 0
+
+
+@APIS
+def test_readers_of_different_documents_share_no_cached_token(caller, api, system):
+    # It fills several of the cache's blocks before the passages, which may differ.
+    system += " Answer with care, and in a friendly way." * 40
+    first, same, other = (
+        api(caller("drive", scope), system, False) for scope in ("acme/hr", "acme/hr", "acme/support")
+    )
+    print(
+        f"\n{api.__name__}: of {first.prompt_tokens} prompt tokens, {same.cached_tokens} cached for a reader"
+    )
+    print(f"  of the same documents, and {other.cached_tokens} for one from whom a document is hidden")
+    assert same.cached_tokens >= first.prompt_tokens / 2
+    assert first.cached_tokens == other.cached_tokens == 0 and "on-call" not in other.sources
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,9 @@
 //! Which documents of a collection a caller may read. Nothing else decides it.
 
-use crate::{access::Caller, catalog::Catalog, records::Collection};
+use crate::{access::Caller, catalog::Catalog, records::Collection, restrictions::Restriction};
 use llmgw_protocol::READERS_FIELD;
 use serde_json::{Map, Value};
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 /// One caller's rights in one collection that it reads. A document must pass every restriction that covers
 /// it, and its own readers too. One reader of each is enough.
@@ -52,20 +52,29 @@ impl Catalog {
     pub fn clearances(&self, caller: &Caller, collections: &[&Collection]) -> Vec<Clearance> {
         let names = self.reader_names(caller);
         let clearance = |collection: &&Collection| {
-            let mut clearance = Clearance {
-                is_admin: caller.is_admin,
-                names: names.clone(),
-                has_own_readers: self.own_readers.get(&collection.id).is_some(),
-                ..Clearance::default()
-            };
-            for restriction in self.restrictions_of(collection).filter(|_| !caller.is_admin) {
-                if !restriction.readers.iter().any(|reader| clearance.is(reader)) {
-                    clearance.hidden_prefixes.extend(restriction.spellings());
-                    clearance.unmet.push(restriction.id.clone());
-                }
-            }
-            clearance
+            let unrestricted =
+                Clearance { is_admin: caller.is_admin, names: names.clone(), ..Clearance::default() };
+            self.tightened(unrestricted, collection)
         };
         collections.iter().map(clearance).collect()
+    }
+
+    /// Adds what this catalog hides. A request that has read documents calls it with a catalog from after the
+    /// reading: they may have been added behind a restriction that its own catalog does not have yet.
+    pub fn tightened(&self, mut clearance: Clearance, collection: &Collection) -> Clearance {
+        clearance.has_own_readers |= self.own_readers.get(&collection.id).is_some();
+        if clearance.is_admin {
+            return clearance;
+        }
+        let known: HashSet<_> = clearance.unmet.iter().collect();
+        let is_met =
+            |restriction: &Restriction| restriction.readers.iter().any(|reader| clearance.is(reader));
+        let new: Vec<_> =
+            self.restrictions_of(collection).filter(|it| !is_met(it) && !known.contains(&it.id)).collect();
+        for restriction in new {
+            clearance.hidden_prefixes.extend(restriction.spellings());
+            clearance.unmet.push(restriction.id.clone());
+        }
+        clearance
     }
 }

@@ -39,8 +39,13 @@ impl Record for Restriction {
 
 impl Restriction {
     /// An accent is one character on Linux and Windows, and often two on macOS. Either is the same folder.
-    pub fn spellings(&self) -> BTreeSet<String> {
-        [self.prefix.clone(), self.prefix.nfc().collect(), self.prefix.nfd().collect()].into()
+    pub fn spellings(&self) -> Vec<String> {
+        let mut spellings = vec![self.prefix.clone()];
+        if !self.prefix.is_ascii() {
+            let forms: [String; 2] = [self.prefix.nfc().collect(), self.prefix.nfd().collect()];
+            spellings.extend(forms.into_iter().filter(|form| *form != self.prefix));
+        }
+        spellings
     }
 
     pub fn covers(&self, document: &str) -> bool {

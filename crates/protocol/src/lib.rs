@@ -28,7 +28,7 @@ pub const CUT_HEADER: &str = "x-llmgw-cut";
 pub const AFFINITY_HEADER: &str = "x-llmgw-affinity";
 /// The Model Context Protocol, over HTTP.
 pub const MCP_PATH: &str = "/mcp";
-/// On a request to [`MCP_PATH`], with the gateway secret: an [`Identity`] as percent-encoded JSON. Beside a
+/// With the gateway secret, on a route that takes no [`Selection`]: an [`Identity`] as percent-encoded JSON. Beside a
 /// key it is that key's [`Selection::user`].
 pub const IDENTITY_HEADER: &str = "x-llmgw-identity";
 /// The gateway secret, on a call whose `Authorization` holds a key and which names a [`Selection::user`].

@@ -129,8 +129,11 @@ impl Service {
     }
 
     /// Lets a key's session name a user, if this is the gateway secret.
-    pub fn through_gateway(&self, session: Session, secret: &str) -> Session {
-        Session { is_from_gateway: session.is_from_gateway || self.is_gateway_secret(secret), ..session }
+    pub fn through_gateway(&self, session: Session, secret: Option<&str>) -> Session {
+        Session {
+            is_from_gateway: session.is_from_gateway || secret.is_some_and(|it| self.is_gateway_secret(it)),
+            ..session
+        }
     }
 
     fn is_gateway_secret(&self, token: &str) -> bool {

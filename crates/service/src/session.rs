@@ -74,11 +74,14 @@ impl Session {
         &self.trail
     }
 
+    pub fn for_identity(self, identity: Identity) -> Result<Self> {
+        Self { identity: Some(identity), ..self }.checked()
+    }
+
     /// For a request whose headers say all about its caller: it fails at once unless they make one.
-    pub fn for_identity(self, identity: Option<Identity>) -> Result<Self> {
-        let session = Self { identity, ..self };
-        session.caller()?;
-        Ok(session)
+    pub fn checked(self) -> Result<Self> {
+        self.caller()?;
+        Ok(self)
     }
 
     fn holder(&self) -> String {

@@ -46,6 +46,7 @@ impl Case {
         let index = rng.usize(..count);
         let (caller, other) = (&round.callers[index], &round.callers[(index + rng.usize(1..count)) % count]);
         let (ask, knowledge, owners) = selection(rng, caller, other);
+        let owners = if owners.is_empty() { owners } else { format!("{owners},{}", caller.team) };
         let key = match ask {
             Ask::NamedByStranger | Ask::DefaultOfStranger => format!("llmgw_{number:032}"),
             _ => caller.key.clone(),

@@ -27,6 +27,8 @@ struct Caller {
     handbook: String,
     notes: String,
     has_default: bool,
+    /// What the restricted documents that it may read are marked with.
+    team: String,
 }
 
 #[derive(Deserialize)]

@@ -25,9 +25,18 @@ pub fn answer(request: Message, envoy: &mut Connection) -> io::Result<()> {
     let shown = || String::from_utf8_lossy(&request.bytes()).chars().take(2000).collect();
     let allowed = request.header("x-soak-owners");
     let owners: Vec<_> = marks(&request.body, "owner=").collect();
-    if !owners.iter().all(|owner| allowed.split(',').any(|allowed| allowed.as_bytes() == *owner)) {
-        tally::violation("a passage crossed tenants", shown());
+    let is_restricted = |owner: &[u8]| owner.starts_with(b"team:");
+    for owner in
+        owners.iter().filter(|&&owner| !allowed.split(',').any(|allowed| allowed.as_bytes() == owner))
+    {
+        let crossed = if is_restricted(owner) {
+            "a passage crossed a restriction"
+        } else {
+            "a passage crossed tenants"
+        };
+        tally::violation(crossed, shown());
     }
+    tally::add("restricted passages checked", owners.iter().filter(|owner| is_restricted(owner)).count());
     if !marks(&request.body, "request=").eq([request.header("x-soak-request").as_bytes()]) {
         tally::violation("the model got a body that was not its request's", shown());
     }

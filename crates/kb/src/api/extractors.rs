@@ -14,8 +14,9 @@ use axum::{
     },
 };
 use futures_util::StreamExt;
-use llmgw_protocol::{GATEWAY_HEADER, KEY_PREFIX, code};
+use llmgw_protocol::{GATEWAY_HEADER, IDENTITY_HEADER, KEY_PREFIX, code};
 use llmgw_service::{Admin, Kind, Result, Session, Trail, json};
+use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 use std::{fmt::Display, sync::Arc};
 
@@ -39,11 +40,17 @@ pub async fn authenticate(
     project: Option<String>,
 ) -> Result<Session> {
     let (token, trail) = (bearer_of(headers)?, extensions.get::<Arc<Trail>>().cloned().unwrap_or_default());
-    let session = service.authenticate(&token, project).await.inspect_err(|_| trail.refused_token(&token))?;
-    Ok(match header(headers, GATEWAY_HEADER) {
-        Some(secret) => service.through_gateway(session.on(trail), &secret),
-        None => session.on(trail),
-    })
+    let (identity, secret) = (header(headers, IDENTITY_HEADER), header(headers, GATEWAY_HEADER));
+    let session = service.authenticate(&token, project).await.map_err(|cause| {
+        trail.refused_token(&token);
+        // Alone beside an identity, the token is meant as the gateway secret.
+        let is_secret = cause.kind == Kind::Unauthenticated && identity.is_some() && secret.is_none();
+        if is_secret { llmgw_catalog::Error::untrusted_gateway().into() } else { cause }
+    })?;
+    let session = service.through_gateway(session.on(trail), secret.as_deref());
+    let Some(identity) = identity else { return Ok(session) };
+    let identity = json::parse(&percent_decode_str(&identity).collect::<Vec<_>>());
+    session.for_identity(identity.map_err(|it| it.within(IDENTITY_HEADER))?)
 }
 
 impl FromRequestParts<App> for Session {

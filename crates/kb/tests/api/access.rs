@@ -10,6 +10,7 @@ on_both_stores!(
     every_route_refuses_an_unknown_key,
     another_tenants_collection_does_not_exist,
     a_key_revoked_during_its_upload_stores_nothing,
+    a_search_in_progress_misses_what_is_added_behind_a_new_restriction,
     only_the_administrator_is_shown_an_errors_detail,
     a_default_that_loses_its_last_collection_uncovers_the_one_above,
 );
@@ -71,6 +72,20 @@ async fn a_key_revoked_during_its_upload_stores_nothing(rig: Rig) {
     let (upload, ()) = tokio::join!(rig.acme.put("late", HELD), revocation);
     assert_eq!(upload.status, 401);
     assert_eq!(rig.admin.get("/v1/collections/acme%2Fdocs").await.ok()["documents"], 0);
+}
+
+async fn a_search_in_progress_misses_what_is_added_behind_a_new_restriction(rig: Rig) {
+    rig.acme.put("canteen", "Soup is served at noon").await.ok();
+    let meanwhile = async {
+        rig.embedder.until_holding().await;
+        let restriction = json!({"collection": "acme/docs", "prefix": "hr/", "readers": ["group:hr"]});
+        rig.admin.post("/v1/restrictions", restriction).await.ok();
+        rig.acme.put("hr/plan", "The merger is in May").await.ok();
+        rig.embedder.release();
+    };
+    let question = json!({"collections": ["docs"], "question": format!("merger {HELD}")});
+    let (found, ()) = tokio::join!(rig.acme.post("/v1/query", question), meanwhile);
+    assert!(found.text.contains("Soup") && !found.text.contains("merger"), "{}", found.text);
 }
 
 async fn only_the_administrator_is_shown_an_errors_detail(rig: Rig) {

@@ -20,7 +20,7 @@ const FIRST_PAGE: u32 = 128;
 const PAGE_PASSAGES: usize = 2048;
 const PAGE_VECTOR_BYTES: usize = 8 << 20;
 /// The pause in writes after which an index is merged for the quickest searches.
-const QUIET: Duration = Duration::from_secs(2);
+pub const QUIET: Duration = Duration::from_secs(2);
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
 
 /// The index as it was at one position of the log.

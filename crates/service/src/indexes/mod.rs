@@ -8,6 +8,7 @@ mod folder;
 mod follower;
 mod narrowing;
 
+pub use follower::QUIET;
 pub use narrowing::Finding;
 
 use crate::{

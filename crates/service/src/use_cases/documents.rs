@@ -78,6 +78,7 @@ impl Service {
             let (collection, count) = (collection.path(), documents.len());
             self.audit(session, Event::Listed { collection, first: &first.name, last: &last.name, count });
         }
+        let clearance = self.tightened(&clearance, collection).await?;
         let listed = |mut document: DocumentInfo| {
             let restricted = own_readers(&document.metadata).is_some()
                 || session.catalog.restrictions_of(collection).any(|it| it.covers(&document.name));

@@ -50,6 +50,7 @@ impl Service {
         let passage = passages.pop().ok_or_else(missing)?;
         // It may have been replaced since, by one with other readers.
         let document = self.store.document(&collection.id, name).await?;
+        let clearance = self.tightened(&clearance, collection).await?;
         let document =
             document.filter(|it| clearance.admits(name, &it.content.metadata)).ok_or_else(missing)?;
         self.audit(session, Event::given(vec![Named::new(collection, name)]));

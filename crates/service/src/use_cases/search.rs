@@ -11,7 +11,7 @@ use crate::{
     audit::{Event, Named},
     embedding::{Urgency, Window, check_dimensions},
     error::{Error, Kind, Result},
-    indexes::{Finding, View},
+    indexes::{Finding, QUIET, View},
     limits::MAX_QUESTION_K,
     service::Service,
     session::Session,
@@ -27,7 +27,7 @@ use llmgw_index::{
 use llmgw_protocol::{MAX_K, Passage, Query, READERS_FIELD, SearchRequest, SearchResponse, code};
 use llmgw_store::vector;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Instant};
 
 /// Candidates from each half. Their scores are the background that the best stand out from.
 const DEPTH: usize = 100;
@@ -79,6 +79,8 @@ struct Authorised<'a> {
     catalog: &'a Catalog,
     collections: &'a [&'a Collection],
     clearances: &'a [Clearance],
+    /// The catalog was read after this.
+    since: Instant,
     policy: Policy,
 }
 
@@ -184,8 +186,14 @@ impl Service {
             let lookup = Lookup { probes: probes.clone(), filter: search.filter.clone(), depth: DEPTH };
             let policy = Policy::of(&catalog, &caller, search, &collections);
             let (tenant, clearances) = (caller.tenant(), &catalog.clearances(&caller, &collections));
-            let authorised =
-                Authorised { tenant, catalog: &catalog, collections: &collections, clearances, policy };
+            let authorised = Authorised {
+                tenant,
+                catalog: &catalog,
+                collections: &collections,
+                clearances,
+                since: session.began,
+                policy,
+            };
             let finding = self.find(authorised, lookup, search, wanted, attempt == 0, observer);
             if let Some(outcome) = self.metrics.step("search", finding).await? {
                 let passages =
@@ -257,7 +265,7 @@ impl Service {
     /// `None` if a write got in between. An optimistic search asks the store only once, after it has searched.
     async fn find(
         &self,
-        Authorised { tenant, catalog, collections, clearances, policy }: Authorised<'_>,
+        Authorised { tenant, catalog, collections, clearances, since, policy }: Authorised<'_>,
         lookup: Lookup,
         search: &Search,
         wanted: Wanted,
@@ -272,6 +280,16 @@ impl Service {
             likely
         };
         let Some(view) = view else { return Ok(None) };
+        // A likely view has had no write for a while. Any other may hold documents that came after the catalog
+        // was read, behind a restriction that came just before them.
+        if is_confirmed || since.elapsed() >= QUIET {
+            let now = self.store.catalog().await?;
+            let is_tighter =
+                |(old, it): (&Clearance, &&Collection)| now.tightened(old.clone(), it).unmet != old.unmet;
+            if !std::ptr::eq(&*now, catalog) && clearances.iter().zip(collections).any(is_tighter) {
+                return Ok(None);
+            }
+        }
         let Finding { candidates, searched, named_by } =
             self.indexes.find(tenant, &view, clearances, lookup).await?;
         observer.finished("find");

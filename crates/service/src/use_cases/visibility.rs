@@ -55,6 +55,15 @@ impl Service {
         Ok(sight.map(|(size, _)| size).unwrap_or_default())
     }
 
+    /// For documents that have just been read.
+    pub(super) async fn tightened(
+        &self,
+        clearance: &Clearance,
+        collection: &Collection,
+    ) -> Result<Clearance> {
+        Ok(self.store.catalog().await?.tightened(clearance.clone(), collection))
+    }
+
     /// Up to `limit` documents from `from` on, of those that the clearance admits.
     pub(super) async fn visible_documents(
         &self,
@@ -66,6 +75,7 @@ impl Service {
         let (mut visible, mut from, mut asked) = (Vec::new(), from.to_owned(), limit);
         loop {
             let page = self.store.documents(&collection.generation, &from, asked).await?;
+            let clearance = self.tightened(clearance, collection).await?;
             let last = page.last().filter(|_| page.len() == asked as usize).map(|it| it.name.clone());
             visible.extend(page.into_iter().filter(|it| clearance.admits(&it.name, &it.metadata)));
             let Some(last) = last.filter(|_| visible.len() < limit as usize) else {
@@ -88,7 +98,7 @@ impl Service {
         ord: Option<u32>,
     ) -> Result<Vec<Passage>> {
         let (passages, metadata) = self.store.document_passages(&collection.generation, name, ord).await?;
-        if !passages.is_empty() && !clearance.admits(name, &metadata) {
+        if !passages.is_empty() && !self.tightened(clearance, collection).await?.admits(name, &metadata) {
             let document = Some(Named::new(collection, name));
             self.audit(session, Event::Refused { reason: "restricted", document });
             return Ok(Vec::new());

@@ -12,12 +12,12 @@ use axum::{
     Router,
     body::Body,
     extract::{Request, State},
-    http::{Extensions, HeaderMap, HeaderValue, header as names},
+    http::{HeaderMap, HeaderValue, header as names},
     response::{IntoResponse, Response},
     routing::post,
 };
-use llmgw_protocol::{GATEWAY_HEADER, IDENTITY_HEADER, MCP_PATH};
-use llmgw_service::{Kind, Result, Session, json};
+use llmgw_protocol::{GATEWAY_HEADER, MCP_PATH};
+use llmgw_service::{Kind, Result};
 use percent_encoding::percent_decode_str;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
@@ -40,7 +40,8 @@ async fn serve(State(app): Shared, request: Request) -> Response {
 async fn answer(app: App, request: Request) -> Result<Response> {
     let mut headers = request.headers().clone();
     check_origin(&app, &headers)?;
-    let session = session(&app, &headers, request.extensions()).await?;
+    let project = header(&headers, "x-llmgw-project").as_deref().map(name);
+    let session = authenticate(&app, &headers, request.extensions(), project).await?.checked()?;
     let body = counted_body(&session, request, MAX_MCP_BYTES).await?;
     let tools = Arc::new(Tools {
         app,
@@ -73,23 +74,6 @@ fn check_origin(app: &App, headers: &HeaderMap) -> Result<()> {
         return Ok(());
     }
     Err(Kind::Forbidden.because("a page of another origin may not call the MCP server"))
-}
-
-async fn session(app: &App, headers: &HeaderMap, extensions: &Extensions) -> Result<Session> {
-    let project = header(headers, "x-llmgw-project").as_deref().map(name);
-    let identity = header(headers, IDENTITY_HEADER).map(|identity| {
-        json::parse(&percent_decode_str(&identity).collect::<Vec<_>>())
-            .map_err(|it| it.within(IDENTITY_HEADER))
-    });
-    match (authenticate(app, headers, extensions, project).await, identity.transpose()?) {
-        // Beside an identity, a token that is no key of ours is a gateway secret that we do not share.
-        (Err(cause), Some(_))
-            if cause.kind == Kind::Unauthenticated && !headers.contains_key(GATEWAY_HEADER) =>
-        {
-            Err(llmgw_catalog::Error::untrusted_gateway().into())
-        }
-        (session, identity) => session?.for_identity(identity),
-    }
 }
 
 /// As the filter reads `X-Llmgw-Knowledge`.
