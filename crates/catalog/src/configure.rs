@@ -1,12 +1,14 @@
 //! `serve --config`: makes what a file declares true, takes back what it used to declare, and leaves the rest.
 
 use crate::{
+    access::Caller,
     catalog::Catalog,
     declared::Ledger,
     error::Result,
     manifest::{DeclaredDefault, Manifest, distinct, each},
     names::{fold, lineage},
     records::{DefaultList, Holder},
+    restrictions::{DeclaredRestriction, listed_twice},
     table::Record,
 };
 use std::collections::{HashMap, HashSet};
@@ -21,6 +23,7 @@ impl Manifest {
         ledger.prune(&mut catalog.members, |_| None);
         ledger.prune(&mut catalog.bindings, |_| None);
         ledger.prune(&mut catalog.defaults, |_| None);
+        prune_restrictions(catalog, &mut ledger, empty);
         prune_collections(catalog, &mut ledger, empty);
         prune_scopes(catalog, &mut ledger)?;
         prune_models(catalog, &mut ledger);
@@ -33,7 +36,7 @@ impl Manifest {
     }
 
     fn declare(&self, catalog: &mut Catalog, ledger: &mut Ledger) -> Result<()> {
-        let Self { models, scopes, collections, members, bindings, defaults } = self;
+        let Self { models, scopes, collections, restrictions, members, bindings, defaults } = self;
         distinct("models", entries(models).iter().map(|model| model.name.clone()))?;
         distinct("collections", entries(collections).iter().map(|it| fold(it.path.trim_matches('/'))))?;
         each("models", entries(models), |model| catalog.put_model(model).map(|it| ledger.declare(&it)))?;
@@ -42,6 +45,7 @@ impl Manifest {
             lineage(&scope.path).try_for_each(|path| catalog.scope(path).map(|it| ledger.declare(it)))
         })?;
         each("collections", entries(collections), |new| new.put_in(catalog).map(|it| ledger.declare(&it)))?;
+        declare_restrictions(entries(restrictions), catalog, ledger)?;
         each("members", entries(members), |member| catalog.add_member(member).map(|it| ledger.declare(&it)))?;
         each("bindings", entries(bindings), |new| catalog.add_binding(new).map(|it| ledger.declare(&it)))?;
 
@@ -59,6 +63,24 @@ impl Manifest {
 /// A section that is left out declares nothing.
 fn entries<T>(section: &Option<Vec<T>>) -> &[T] {
     section.as_deref().unwrap_or_default()
+}
+
+fn declare_restrictions(
+    restrictions: &[DeclaredRestriction],
+    catalog: &mut Catalog,
+    ledger: &mut Ledger,
+) -> Result<()> {
+    each("restrictions", restrictions, |declared| {
+        let (name, found) = (&declared.collection, catalog.find_readable(&Caller::admin(), &declared.collection));
+        let Some(collection) = ledger.borrow(catalog, "restrictions", name, found)? else { return Ok(()) };
+        let collection = catalog.collection_by_id(&collection).expect("it was just found").path();
+        let restriction = catalog.restrict(DeclaredRestriction { collection, ..declared })?;
+        if ledger.declares(&restriction) {
+            return Err(listed_twice());
+        }
+        ledger.declare(&restriction);
+        Ok(())
+    })
 }
 
 fn declare_defaults(
@@ -88,6 +110,15 @@ fn declare_defaults(
         Ok(())
     })?;
     distinct("defaults", targets.into_iter()).map(drop)
+}
+
+/// A collection that leaves the file stays while it holds documents. Taking it out must not open them.
+fn prune_restrictions(catalog: &mut Catalog, ledger: &mut Ledger, empty: &HashSet<String>) {
+    let staying = catalog.collections.iter().filter(|it| ledger.is_dropped(*it) && !empty.contains(&it.id));
+    let staying: HashSet<_> = staying.map(|collection| &collection.id).collect();
+    ledger.prune(&mut catalog.restrictions, |restriction| {
+        staying.contains(&restriction.collection).then(|| "its collection left the file too, and stays".into())
+    });
 }
 
 fn prune_collections(catalog: &mut Catalog, ledger: &mut Ledger, empty: &HashSet<String>) {

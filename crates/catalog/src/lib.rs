@@ -4,6 +4,7 @@
 
 mod access;
 mod catalog;
+mod clearance;
 mod configure;
 mod declared;
 mod edit;
@@ -13,15 +14,18 @@ pub mod limits;
 mod manifest;
 mod names;
 mod records;
+mod restrictions;
 mod table;
 #[cfg(test)]
 mod tests;
 
 pub use access::{Caller, Credentials};
 pub use catalog::Catalog;
+pub use clearance::{Clearance, own_readers};
 pub use declared::Declared;
 pub use error::{Error, Kind, Result};
 pub use manifest::{DeclaredCollection, Manifest};
 pub use names::hash_secret;
 pub use records::*;
+pub use restrictions::{DeclaredRestriction, Restriction};
 pub use table::{Action, Change, Record, Table};

@@ -6,6 +6,8 @@ use crate::{
     error::{Kind, Result},
     names::{fold, lineage},
     records::{Binding, Collection, CollectionSettings, DefaultList, Member, ModelSettings, When},
+    restrictions::{DeclaredRestriction, listed_twice},
+    table::Record,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -20,6 +22,8 @@ pub struct Manifest {
     /// Paths such as acme/support/helpdesk. Their parents are implied.
     pub scopes: Option<Vec<String>>,
     pub collections: Option<Vec<DeclaredCollection>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restrictions: Option<Vec<DeclaredRestriction>>,
     pub members: Option<Vec<Member>>,
     pub bindings: Option<Vec<Binding>>,
     /// The defaults of scopes and users. Those of keys are left alone, as keys are.
@@ -107,6 +111,7 @@ impl Manifest {
         // Removals come before the sections below, so that an entry naming what is gone is refused.
         self.remove_other_scopes(catalog)?;
         self.remove_other_models(catalog)?;
+        self.match_restrictions(catalog)?;
         if let Some(members) = &self.members {
             catalog.members.retain(|_| false);
             each("members", members, |member| catalog.add_member(member))?;
@@ -133,6 +138,16 @@ impl Manifest {
         let others = catalog.collections.iter().filter(|known| !wanted.contains(&fold(&known.path())));
         catalog.remove_collections(&others.map(|other| other.id.clone()).collect());
         each("collections", collections, |collection| collection.put_in(catalog))
+    }
+
+    fn match_restrictions(&self, catalog: &mut Catalog) -> Result<()> {
+        let Some(restrictions) = &self.restrictions else { return Ok(()) };
+        let mut wanted = HashSet::new();
+        each("restrictions", restrictions, |declared| {
+            wanted.insert(catalog.restrict(declared)?.key()).then_some(()).ok_or_else(listed_twice)
+        })?;
+        catalog.restrictions.retain(|restriction| wanted.contains(&restriction.key()));
+        Ok(())
     }
 
     fn remove_other_scopes(&self, catalog: &mut Catalog) -> Result<()> {

@@ -28,11 +28,14 @@ pub const CUT_HEADER: &str = "x-llmgw-cut";
 pub const AFFINITY_HEADER: &str = "x-llmgw-affinity";
 /// The Model Context Protocol, over HTTP.
 pub const MCP_PATH: &str = "/mcp";
-/// On a request to [`MCP_PATH`], with the gateway secret: an [`Identity`] as percent-encoded JSON. Beside a
+/// With the gateway secret, on a route that takes no [`Selection`]: an [`Identity`] as percent-encoded JSON. Beside a
 /// key it is that key's [`Selection::user`].
 pub const IDENTITY_HEADER: &str = "x-llmgw-identity";
 /// The gateway secret, on a call whose `Authorization` holds a key and which names a [`Selection::user`].
 pub const GATEWAY_HEADER: &str = "x-llmgw-gateway";
+
+/// Where stored metadata holds a document's own readers. No filter can name it, and no caller is shown it.
+pub const READERS_FIELD: &str = "$readers";
 
 /// In place of a name: every collection that the caller may read.
 pub const ALL_COLLECTIONS: &str = "*";

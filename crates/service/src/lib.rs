@@ -3,6 +3,7 @@
 //! [`Service::authenticate`] turns a token into a [`Session`], and every use case is a method of [`Service`]
 //! that takes one. The store is private to this crate, so an adapter cannot get round those checks.
 
+mod audit;
 mod background;
 mod capacity;
 mod chunk;
@@ -23,6 +24,7 @@ pub mod trace;
 pub mod upstream;
 mod use_cases;
 
+pub use audit::{Destination as AuditDestination, Trail};
 pub use embedding::{BUILT_IN, Embeddings};
 pub use error::{Error, Kind, Result, code};
 pub use llmgw_store::{DocumentInfo, Postgres, Server, Size, Sqlite, Store, limits as store_limits, vector};
@@ -34,12 +36,13 @@ pub use use_cases::{
     access::{AgentCollections, Me, Reach, Readers, ViewAs},
     backup::Entry,
     collections::{CollectionChange, CollectionInfo, Moving},
-    documents::{Destination, Ingested},
+    documents::{Destination, Ingested, Listed},
     embeddings::{Embedded, Texts},
     explain::Explanation,
     fetch::{Part, Place},
     keys::{KeyInfo, KeySettings},
     question::Question,
+    restrictions::{DocumentReaders, RestrictionInfo},
     search::{Found, Hit},
     upload::Upload,
 };

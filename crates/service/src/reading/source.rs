@@ -60,7 +60,7 @@ impl Source {
     pub(crate) fn read(&self, bytes: &[u8]) -> Result<Read> {
         match self {
             Self::Text => {
-                let mut text: Text = json::parse(bytes)?;
+                let mut text = json::parse::<Text>(bytes)?.with_readers_in_metadata();
                 check_metadata(&text.metadata)?;
                 let (digest, vectors) = (text.digest(), text.take_vectors()?);
                 Ok(Read { digest, content: text.cleaned()?, warning: None, vectors })

@@ -2,6 +2,7 @@
 
 use super::upload::Upload;
 use crate::{
+    audit::Event,
     capacity::Claim,
     embedding::check_dimensions,
     error::{Error, Kind, Result},
@@ -55,8 +56,11 @@ impl Service {
     /// The lines of a backup. Each document is whole, as it was at some moment of the export.
     pub fn export(self: &Arc<Self>, Admin(session): &Admin) -> Receiver<String> {
         let ((lines, receiver), service, session) = (channel(1), self.clone(), session.clone());
+        self.audit(&session, Event::ExportBegan);
         tokio::spawn(async move {
-            let last = match service.export_all(&session, &lines).await {
+            let exported = service.export_all(&session, &lines).await;
+            service.audit(&session, Event::ExportEnded { documents: exported.as_ref().ok().copied() });
+            let last = match exported {
                 Ok(documents) => Entry::End { documents },
                 Err(cause) => Entry::Failed { cause: cause.to_string() },
             };
@@ -164,7 +168,9 @@ impl Service {
                 let in_use = || Kind::Conflict.because("the store is not empty: import into a new one");
                 return is_resumed.then_some(()).ok_or_else(in_use);
             }
+            let changes = before.changes_to(&imported);
             if self.store.replace_catalog(before, imported, false).await? == Written::Done {
+                self.audit_changes(Some(session), &changes);
                 return Ok(());
             }
         }
@@ -184,6 +190,7 @@ impl Service {
         if passages.is_empty() {
             return Err(Kind::Invalid.because(format!("{} has no passages", document.name)));
         }
+        self.note_own_readers(session, collection, &document.content.metadata).await?;
         let catalog = self.catalog_for(session).await?;
         if let Some(serving) =
             catalog.collection_by_id(collection).filter(|it| it.generation.id == generation)

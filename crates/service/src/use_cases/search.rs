@@ -5,27 +5,29 @@ use super::{
     question::{Asker, Question, Search},
     reranking::{RERANK_DEPTH, Reranked},
     sources::{self, Policy},
+    visibility::salt_parts,
 };
 use crate::{
+    audit::{Event, Named},
     embedding::{Urgency, Window, check_dimensions},
     error::{Error, Kind, Result},
-    indexes::View,
+    indexes::{Finding, QUIET, View},
     limits::MAX_QUESTION_K,
     service::Service,
     session::Session,
     source,
 };
-use llmgw_catalog::{Caller, Catalog, Collection, Model, ModelSettings};
+use llmgw_catalog::{Caller, Catalog, Clearance, Collection, Model, ModelSettings};
 use llmgw_extract::Metadata;
 use llmgw_index::{
     Lookup, Probe, context,
     fusion::{self, Mode, Ranked, Scores, Standard},
     is_related, unit,
 };
-use llmgw_protocol::{MAX_K, Passage, Query, SearchRequest, SearchResponse, code};
+use llmgw_protocol::{MAX_K, Passage, Query, READERS_FIELD, SearchRequest, SearchResponse, code};
 use llmgw_store::vector;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Instant};
 
 /// Candidates from each half. Their scores are the background that the best stand out from.
 const DEPTH: usize = 100;
@@ -76,6 +78,9 @@ struct Authorised<'a> {
     tenant: &'a str,
     catalog: &'a Catalog,
     collections: &'a [&'a Collection],
+    clearances: &'a [Clearance],
+    /// The catalog was read after this.
+    since: Instant,
     policy: Policy,
 }
 
@@ -97,6 +102,7 @@ pub(super) struct Outcome {
 struct Reading<'a> {
     service: &'a Service,
     collections: &'a [&'a Collection],
+    clearances: &'a [Clearance],
     /// Until the store has confirmed that the view is current.
     unconfirmed: Option<&'a View>,
 }
@@ -105,14 +111,23 @@ impl Reading<'_> {
     /// `None` if a write got in between.
     async fn read(&mut self, ids: &[i64]) -> Result<Option<Vec<(Passage, Metadata)>>> {
         let generations = self.collections.iter().map(|collection| &*collection.generation.id);
-        Ok(match self.unconfirmed.take() {
+        let mut read = match self.unconfirmed.take() {
             Some(view) => {
                 let positions: Vec<_> = generations.zip(view.positions.iter().copied()).collect();
                 self.service.store.passages_at(&positions, ids).await?
             }
             None if ids.is_empty() => Some(Vec::new()),
             None => self.service.store.passages(&generations.collect::<Vec<_>>(), ids).await?,
-        })
+        };
+        for (passage, metadata) in read.iter_mut().flatten() {
+            // A second look, at the store's own rows, so that a faulty index cannot bring a hidden passage out.
+            let at = self.collections.iter().position(|collection| collection.id == passage.collection);
+            if !at.is_some_and(|at| self.clearances[at].admits(&passage.document, metadata)) {
+                return Err(Error::internal("an index put forward a passage that its caller may not read"));
+            }
+            metadata.remove(READERS_FIELD);
+        }
+        Ok(read)
     }
 
     async fn hits(&mut self, ranked: &[Ranked]) -> Result<Option<Vec<Hit>>> {
@@ -172,11 +187,24 @@ impl Service {
             }
             let lookup = Lookup { probes: probes.clone(), filter: search.filter.clone(), depth: DEPTH };
             let policy = Policy::of(&catalog, &caller, search, &collections);
-            let authorised =
-                Authorised { tenant: caller.tenant(), catalog: &catalog, collections: &collections, policy };
+            let (tenant, clearances) = (caller.tenant(), &catalog.clearances(&caller, &collections));
+            let authorised = Authorised {
+                tenant,
+                catalog: &catalog,
+                collections: &collections,
+                clearances,
+                since: session.began,
+                policy,
+            };
             let finding = self.find(authorised, lookup, search, wanted, attempt == 0, observer);
             if let Some(outcome) = self.metrics.step("search", finding).await? {
                 self.reauthenticate(session).await?;
+                let passages =
+                    outcome.response.passages.iter().chain(outcome.hits.iter().map(|it| &it.passage));
+                let documents = Named::all(passages, &collections);
+                if !documents.is_empty() {
+                    self.audit(session, Event::Given { documents, shadow: search.is_shadow });
+                }
                 return Ok(outcome);
             }
             catalog = self.store.catalog().await?;
@@ -240,7 +268,7 @@ impl Service {
     /// `None` if a write got in between. An optimistic search asks the store only once, after it has searched.
     async fn find(
         &self,
-        Authorised { tenant, catalog, collections, policy }: Authorised<'_>,
+        Authorised { tenant, catalog, collections, clearances, since, policy }: Authorised<'_>,
         lookup: Lookup,
         search: &Search,
         wanted: Wanted,
@@ -255,7 +283,18 @@ impl Service {
             likely
         };
         let Some(view) = view else { return Ok(None) };
-        let candidates = self.indexes.candidates(tenant, &view, lookup).await?;
+        // A likely view has had no write for a while. Any other may hold documents that came after the catalog
+        // was read, behind a restriction that came just before them.
+        if is_confirmed || since.elapsed() >= QUIET {
+            let now = self.store.catalog().await?;
+            let is_tighter =
+                |(old, it): (&Clearance, &&Collection)| now.tightened(old.clone(), it).unmet != old.unmet;
+            if !std::ptr::eq(&*now, catalog) && clearances.iter().zip(collections).any(is_tighter) {
+                return Ok(None);
+            }
+        }
+        let Finding { candidates, searched, named_by } =
+            self.indexes.find(tenant, &view, clearances, lookup).await?;
         observer.finished("find");
         let standard = |collection: &&Collection| {
             let calibration =
@@ -271,7 +310,7 @@ impl Service {
         observer.finished("fuse");
 
         let mut reading =
-            Reading { service: self, collections, unconfirmed: (!is_confirmed).then_some(&view) };
+            Reading { service: self, collections, clearances, unconfirmed: (!is_confirmed).then_some(&view) };
         let is_reranked = search.mode == Mode::Hybrid
             && !unrelated
             && collections.iter().any(|collection| collection.settings.reranker.is_some());
@@ -290,14 +329,18 @@ impl Service {
         let mut response = SearchResponse { unrelated, ..SearchResponse::default() };
         if wanted.sources {
             let given = if unrelated { &[] } else { &ranked[..] };
-            let plan = context::plan(&view.searched, &candidates, given, policy.budget);
+            let plan = context::plan(&searched, &candidates, given, policy.budget);
             let ids = sources::ids(&plan);
             let Some(passages) = reading.read(&ids).await? else { return Ok(None) };
             observer.finished("read");
             response.passages = sources::written(&plan, &ids, &passages, collections);
             response.context = policy.budget.k.is_none().then_some(policy.budget.chars as u32);
         }
-        response.collections = collections.iter().filter(|_| !unrelated).map(|it| it.id.clone()).collect();
+        response.collections = match search.asker {
+            _ if unrelated => Vec::new(),
+            Asker::Filter(_) => salt_parts(collections, clearances, &named_by),
+            Asker::Person(_) => collections.iter().map(|it| it.id.clone()).collect(),
+        };
         Ok(Some(Outcome { hits, response }))
     }
 
@@ -305,9 +348,10 @@ impl Service {
     pub(super) async fn hits(
         &self,
         collections: &[&Collection],
+        clearances: &[Clearance],
         ranked: &[Ranked],
     ) -> Result<Option<Vec<Hit>>> {
-        Reading { service: self, collections, unconfirmed: None }.hits(ranked).await
+        Reading { service: self, collections, clearances, unconfirmed: None }.hits(ranked).await
     }
 
     /// Puts the hits, and the start of `ranked` with them, in the rerankers' order.

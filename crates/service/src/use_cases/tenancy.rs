@@ -83,11 +83,7 @@ impl Service {
         dry_run: bool,
     ) -> Result<Vec<Change>> {
         let options = Options { delete_documents, dry_run };
-        let apply = |catalog: &mut Catalog| {
-            session.credentials_in(catalog)?;
-            Ok(manifest.apply_to(catalog)?)
-        };
-        Ok(self.edit_with(session.tenant(), options, apply).await?.1)
+        Ok(self.edit_with(Some(session), options, |catalog| Ok(manifest.apply_to(catalog)?)).await?.1)
     }
 
     /// For `serve --config`: manages only what the file declares, and logs what it does.
@@ -99,7 +95,7 @@ impl Service {
                 // Every failure is a mistake in the file, and none may be taken for the conflict below.
                 Ok((earlier, manifest.configure(catalog, &empty).map_err(|it| Kind::Invalid.because(it))?))
             };
-            match self.edit_with(session.tenant(), Options::default(), configure).await {
+            match self.edit_with(None, Options::default(), configure).await {
                 // Another replica has put a document into a collection that was to go.
                 Err(cause) if cause.kind == Kind::Conflict => {}
                 outcome => break outcome?,

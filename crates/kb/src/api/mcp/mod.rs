@@ -4,7 +4,7 @@ mod tools;
 
 use super::{
     app::{App, Shared},
-    extractors::{bearer_of, counted_body, header},
+    extractors::{authenticate, counted_body, header},
     failure::Failure,
     limits::MAX_MCP_BYTES,
 };
@@ -16,8 +16,8 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use llmgw_protocol::{IDENTITY_HEADER, MCP_PATH};
-use llmgw_service::{Kind, Result, Session, json};
+use llmgw_protocol::{GATEWAY_HEADER, MCP_PATH};
+use llmgw_service::{Kind, Result};
 use percent_encoding::percent_decode_str;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
@@ -40,7 +40,8 @@ async fn serve(State(app): Shared, request: Request) -> Response {
 async fn answer(app: App, request: Request) -> Result<Response> {
     let mut headers = request.headers().clone();
     check_origin(&app, &headers)?;
-    let session = session(&app, &headers).await?;
+    let project = header(&headers, "x-llmgw-project").as_deref().map(name);
+    let session = authenticate(&app, &headers, request.extensions(), project).await?.checked()?;
     let body = counted_body(&session, request, MAX_MCP_BYTES).await?;
     let tools = Arc::new(Tools {
         app,
@@ -51,6 +52,7 @@ async fn answer(app: App, request: Request) -> Result<Response> {
     });
     // The library has no use for the key, and wants to be allowed a stream that it will never send.
     headers.remove(names::AUTHORIZATION);
+    headers.remove(GATEWAY_HEADER);
     headers.insert(names::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     let mut request = Request::new(Body::from(body));
     (*request.method_mut(), *request.headers_mut()) = (axum::http::Method::POST, headers);
@@ -73,15 +75,6 @@ fn check_origin(app: &App, headers: &HeaderMap) -> Result<()> {
         return Ok(());
     }
     Err(Kind::Forbidden.because("a page of another origin may not call the MCP server"))
-}
-
-async fn session(app: &App, headers: &HeaderMap) -> Result<Session> {
-    let project = header(headers, "x-llmgw-project").as_deref().map(name);
-    let identity = header(headers, IDENTITY_HEADER).map(|identity| {
-        json::parse(&percent_decode_str(&identity).collect::<Vec<_>>())
-            .map_err(|it| it.within(IDENTITY_HEADER))
-    });
-    app.authenticate_caller(&bearer_of(headers)?, project, identity.transpose()?).await
 }
 
 /// As the filter reads `X-Llmgw-Knowledge`.
