@@ -12,7 +12,10 @@ use crate::{
     },
 };
 use memmap2::Mmap;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use std::{
     fs::{self, File},
     io::{self, BufWriter},
@@ -34,6 +37,20 @@ struct Manifest<P> {
     position: P,
     /// Each segment's checksum and deleted slots.
     segments: Vec<(u64, Vec<usize>)>,
+}
+
+/// What a directory holds, as far as its manifest tells.
+pub struct Saved<P> {
+    pub position: P,
+    pub has_deletions: bool,
+    /// Whether there are files that the manifest does not name, and that may hold anything.
+    pub has_unlisted: bool,
+}
+
+impl<P> Manifest<P> {
+    fn lists(&self, name: &str) -> bool {
+        name == MANIFEST || self.segments.iter().any(|&(checksum, _)| name_of(checksum) == name)
+    }
 }
 
 fn name_of(checksum: u64) -> String {
@@ -84,22 +101,61 @@ impl Directory {
         self.remove_files(|name| !name.starts_with(TEMPORARY) && !kept.iter().any(|it| it == name))
     }
 
+    fn files(&self) -> impl Iterator<Item = fs::DirEntry> {
+        fs::read_dir(&self.0).into_iter().flatten().flatten()
+    }
+
     fn remove_files(&self, is_removed: impl Fn(&str) -> bool) -> io::Result<()> {
-        let files = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        let mut removed = files.filter(|file| is_removed(&file.file_name().to_string_lossy()));
-        removed.try_for_each(|file| fs::remove_file(file.path()))
+        let mut removed = self.files().filter(|file| is_removed(&file.file_name().to_string_lossy()));
+        // A temporary file may just have gone with its segment.
+        removed.try_for_each(|file| match fs::remove_file(file.path()) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        })
+    }
+
+    /// An index that has the files open goes on working.
+    pub fn clear(&self) -> io::Result<()> {
+        self.remove_files(|_| true)
+    }
+
+    /// Only while no index of it is open.
+    pub fn remove_unlisted(&self) -> io::Result<()> {
+        let manifest = self.manifest::<IgnoredAny>().ok().flatten();
+        self.remove_files(|name| !manifest.as_ref().is_some_and(|it| it.lists(name)))
+    }
+
+    /// The size of its files.
+    pub fn bytes(&self) -> u64 {
+        self.files().filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum()
+    }
+
+    /// `None` if it has no manifest that this release can read.
+    pub fn inspect<P: DeserializeOwned>(&self) -> Option<Saved<P>> {
+        let manifest = self.manifest::<P>().ok()??;
+        Some(Saved {
+            has_deletions: manifest.segments.iter().any(|(_, deleted)| !deleted.is_empty()),
+            has_unlisted: self.files().any(|file| !manifest.lists(&file.file_name().to_string_lossy())),
+            position: manifest.position,
+        })
+    }
+
+    fn manifest<P: DeserializeOwned>(&self) -> io::Result<Option<Manifest<P>>> {
+        let manifest: Manifest<P> = match fs::read(self.0.join(MANIFEST)) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => serde_json::from_slice(&read?)?,
+        };
+        if manifest.format == FORMAT {
+            Ok(Some(manifest))
+        } else {
+            Err(io::Error::other("another release wrote it"))
+        }
     }
 
     /// `None` if nothing was saved.
     pub fn open<P: DeserializeOwned>(&self) -> io::Result<Option<(Index, P)>> {
         self.remove_files(|name| name.starts_with(TEMPORARY))?;
-        let manifest: Manifest<P> = match fs::read(self.0.join(MANIFEST)) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => serde_json::from_slice(&read?)?,
-        };
-        if manifest.format != FORMAT {
-            return Err(io::Error::other("another release wrote it"));
-        }
+        let Some(manifest) = self.manifest::<P>()? else { return Ok(None) };
         let mut index = Index::default();
         for (checksum, deleted) in manifest.segments {
             let bytes = map(&File::open(self.0.join(name_of(checksum)))?)?;

@@ -104,6 +104,14 @@ impl Index {
         Some(Merge { parts, effort })
     }
 
+    /// A merge for each file that holds deleted passages, unless another merge has it.
+    pub fn plan_erasure(&mut self) -> Vec<Merge> {
+        let is_stale = |part: &&Part| part.segment.file.is_some() && !part.deletions.slots.is_empty();
+        let claimed =
+            self.parts.iter().filter(is_stale).filter(|it| !it.segment.is_claimed.swap(true, Relaxed));
+        claimed.map(|part| Merge { parts: vec![part.clone()], effort: Effort::Quiet }).collect()
+    }
+
     /// Whether no merge would make it quicker to search.
     pub fn is_settled(&self) -> bool {
         self.parts.iter().all(|part| !part.segment.is_claimed.load(Relaxed))

@@ -20,6 +20,8 @@ pub struct Transitions {
     /// Ids.
     pub created_collections: Vec<String>,
     pub removed_collections: Vec<String>,
+    /// Those that kept their unanswered questions, and no longer do.
+    pub no_longer_keeping: Vec<String>,
 }
 
 pub fn of(catalog: &Catalog) -> HashMap<String, (Generation, &'static str)> {
@@ -36,6 +38,9 @@ impl Transitions {
         if !changes.iter().any(|change| [Model::KIND, Collection::KIND].contains(&&*change.kind)) {
             return all;
         }
+        let keeps = |collection: &Collection| collection.settings.keep_unanswered.is_some();
+        let stopped = |it: &&Collection| keeps(it) && !after.collection_by_id(&it.id).is_some_and(keeps);
+        all.no_longer_keeping = before.collections.iter().filter(stopped).map(|it| it.id.clone()).collect();
         let (old, new) = (of(before), of(after));
         for (id, (generation, state)) in &new {
             let old_state = old.get(id).map(|&(_, state)| state);

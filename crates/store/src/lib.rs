@@ -13,6 +13,7 @@ mod sqlite;
 mod store;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
+mod usage;
 pub mod vector;
 
 pub use error::{Error, Result};
@@ -21,3 +22,4 @@ pub use postgres::{Postgres, Server};
 pub use records::{Document, DocumentInfo, EmbeddedPassage, NewPassage, Pending, Size, TextHash};
 pub use sqlite::Sqlite;
 pub use store::{Passages, Store, Written};
+pub use usage::{DocumentUsage, KeptQuestions, NewUses, Unanswered, UsageList};

@@ -5,6 +5,8 @@ use std::time::Duration;
 llmgw_protocol::limits! {
     /// Writes that a collection's change log keeps. An index that is further behind is built anew
     LOG_LENGTH: i64 = 100_000, count;
+    /// Unanswered questions that a collection keeps. Those asked longest ago go first
+    MAX_UNANSWERED: usize = 1000, count;
     /// Each call to Postgres on the way of a search. After it, the search gets a 503
     QUICK_READ: Duration = Duration::from_secs(3), duration;
     /// Any other read from Postgres

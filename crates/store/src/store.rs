@@ -4,6 +4,7 @@ use crate::{
     error::Result,
     log::{Changes, Cursor, Head, Position},
     records::{Document, DocumentInfo, EmbeddedPassage, NewPassage, Pending, TextHash},
+    usage::{DocumentUsage, KeptQuestions, NewUses, Unanswered, UsageList},
 };
 use async_trait::async_trait;
 use llmgw_catalog::{Catalog, Generation};
@@ -43,7 +44,10 @@ pub trait Store: Send + Sync {
     /// Whether this is the one process that does background work for the store. Asking renews its lease.
     async fn leads(&self) -> Result<bool>;
 
-    /// At a clean stop: leaves the data in the form that people expect to copy.
+    /// Clears the store's files of all that was deleted before this call, if they are this process's own.
+    async fn erase(&self) -> Result<()>;
+
+    /// At a clean stop: leaves the data in the form that people expect to copy, with nothing deleted in it.
     async fn flush(&self) -> Result<()>;
 
     /// By the generations' ids. One that is gone is left out.
@@ -104,11 +108,27 @@ pub trait Store: Send + Sync {
     /// Returns whether it was there.
     async fn delete_document(&self, collection: &str, name: &str) -> Result<bool>;
 
+    /// Deletes, in one step, those of these names and digests that are still there. Returns their names.
+    async fn delete_documents(&self, collection: &str, listed: Vec<(String, String)>) -> Result<Vec<String>>;
+
     /// Up to `limit` documents named after `after` that have no passages in the generation yet.
     async fn pending(&self, generation: &Generation, after: &str, limit: u32) -> Result<Vec<Pending>>;
 
     /// Adds the passages of a pending document. Stale if the document has changed since it was read.
     async fn fill(&self, document: Arc<Document>, passages: Passages) -> Result<Written>;
+
+    /// Adds to the counts of the documents that exist, each named once. A count outlives a replacement of its
+    /// document, and goes with its deletion. Returns the uses to offer again, as their documents were being written.
+    async fn add_uses(&self, uses: Vec<NewUses>) -> Result<Vec<NewUses>>;
+
+    async fn usage(&self, collection: &str, list: &UsageList, limit: u32) -> Result<Vec<DocumentUsage>>;
+
+    /// Adds the new questions, and deletes the old ones and all those of any other collection. A change of the
+    /// catalog deletes those of a collection that stops keeping them.
+    async fn keep_questions(&self, kept: Vec<KeptQuestions>) -> Result<()>;
+
+    /// Those last asked at or after `since`: the most often asked first, and then the latest.
+    async fn unanswered(&self, collection: &str, since: i64) -> Result<Vec<Unanswered>>;
 }
 
 pub(crate) async fn check_then_read(

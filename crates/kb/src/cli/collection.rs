@@ -1,6 +1,6 @@
 //! The commands for collections.
 
-use super::{client::Client, output::Output};
+use super::{client::Client, output::Output, usage::Usage};
 use crate::api::collections::RemoveOptions;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Subcommand;
@@ -26,6 +26,9 @@ pub enum Collection {
         /// Give as many sources as serve the question within N characters
         #[arg(long, value_name = "N")]
         context: Option<u32>,
+        /// Keep the questions that found nothing for this long, such as 30d or 12h
+        #[arg(long, value_name = "TIME")]
+        keep_unanswered: Option<String>,
     },
     /// List the collections that the key may read
     List,
@@ -56,7 +59,12 @@ pub enum Collection {
         /// Give as many sources as serve the question within N characters; or `none`
         #[arg(long, value_name = "N")]
         context: Option<String>,
+        /// Keep the questions that found nothing for this long, such as 30d or 12h; or `none`, which deletes them
+        #[arg(long, value_name = "TIME")]
+        keep_unanswered: Option<String>,
     },
+    #[command(flatten)]
+    Usage(Usage),
     /// Remove a collection
     Remove {
         /// Its path, name or id
@@ -79,13 +87,23 @@ fn characters(text: &str) -> Result<u32> {
 
 impl Collection {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
-        let columns =
-            &["path", "id", "model", "documents", "passages", "threshold", "reranker", "context", "moving"];
+        let columns = &[
+            "path",
+            "id",
+            "model",
+            "documents",
+            "passages",
+            "threshold",
+            "reranker",
+            "context",
+            "keep_unanswered",
+            "moving",
+        ];
         let answer: CollectionInfo = match self {
-            Self::Create { path, model, threshold, reranker, context } => {
+            Self::Create { path, model, threshold, reranker, context, keep_unanswered } => {
                 let new = DeclaredCollection {
                     path,
-                    settings: CollectionSettings { model, threshold, reranker, context },
+                    settings: CollectionSettings { model, threshold, reranker, context, keep_unanswered },
                 };
                 let made: CollectionInfo = client.post(&["collections"], &new).await?;
                 return out.field(&made, &made.id);
@@ -93,15 +111,31 @@ impl Collection {
             Self::List => {
                 return out.table(&client.get::<Vec<CollectionInfo>>(&["collections"]).await?, columns);
             }
+            Self::Usage(command) => return command.run(client, out).await,
             Self::Show { collection } => client.get(&["collections", &collection]).await?,
-            Self::Set { collection, name, model, wait, threshold: level, reranker, context } => {
+            Self::Set {
+                collection,
+                name,
+                model,
+                wait,
+                threshold: level,
+                reranker,
+                context,
+                keep_unanswered,
+            } => {
                 let unless_none = |text: String| (text != "none").then_some(text);
                 let threshold =
                     level.map(|it| unless_none(it).as_deref().map(threshold).transpose()).transpose()?;
                 let context =
                     context.map(|it| unless_none(it).as_deref().map(characters).transpose()).transpose()?;
-                let change =
-                    CollectionChange { name, model, threshold, reranker: reranker.map(unless_none), context };
+                let change = CollectionChange {
+                    name,
+                    model,
+                    threshold,
+                    reranker: reranker.map(unless_none),
+                    context,
+                    keep_unanswered: keep_unanswered.map(unless_none),
+                };
                 let changed = client.patch(&["collections", &collection], &change).await?;
                 if wait { moved(client, changed).await? } else { changed }
             }

@@ -3,8 +3,9 @@
 use super::{client::Client, output::Output};
 use crate::api::documents::{Deleted, Which};
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{ArgGroup, Subcommand};
 use llmgw_protocol::Passage;
+use llmgw_service::{Removal, Removed};
 use reqwest::Method;
 
 #[derive(Subcommand)]
@@ -21,13 +22,35 @@ pub enum Document {
         /// As in `document list`
         name: String,
     },
-    /// Delete a document, with effect at once
+    /// Delete a document, or all with a prefix or some metadata, with effect at once
+    #[command(group(ArgGroup::new("which").args(["name", "prefix", "filter"]).required(true).multiple(true)))]
     Remove {
         /// The collection's path, name or id
         collection: String,
         /// As in `document list`
-        name: String,
+        #[arg(conflicts_with_all = ["prefix", "filter", "dry_run"])]
+        name: Option<String>,
+        /// Those whose names start so, such as hr/2019/
+        #[arg(long)]
+        prefix: Option<String>,
+        /// Those that pass a metadata filter, such as '{"owner": "ada"}'
+        #[arg(long, value_name = "JSON")]
+        filter: Option<String>,
+        /// Only say what the prefix or filter would delete
+        #[arg(long)]
+        dry_run: bool,
     },
+}
+
+fn removal_text(Removed { documents, names, dry_run }: &Removed) -> String {
+    let mut lines: Vec<_> = names.iter().map(|name| name.replace('\n', "\\n")).collect();
+    if *documents > names.len() as u64 {
+        lines.push(format!("and {} more", documents - names.len() as u64));
+    }
+    let (verb, plural) =
+        (if *dry_run { "would remove" } else { "removed" }, if *documents == 1 { "" } else { "s" });
+    lines.push(format!("{verb} {documents} document{plural}"));
+    lines.join("\n")
 }
 
 /// A passage under its source and page.
@@ -65,7 +88,12 @@ impl Document {
                     passages.iter().map(|it| passage_text(it, "")).collect::<Vec<_>>().join("\n")
                 })
             }
-            Self::Remove { collection, name } => {
+            Self::Remove { collection, name: None, prefix, filter, dry_run } => {
+                let removal = Removal { prefix, filter, dry_run };
+                let removed = client.delete(&["collections", &collection, "documents"], &removal).await?;
+                out.either(&removed, || removal_text(&removed))
+            }
+            Self::Remove { collection, name: Some(name), .. } => {
                 let deleted: Deleted =
                     client.delete(&["collections", &collection, "document"], &Which { name }).await?;
                 out.field(&deleted, &deleted.name)

@@ -10,6 +10,8 @@ use std::{
 };
 use xxhash_rust::xxh3::xxh3_128;
 
+const PREFIX: &str = "replica-";
+
 pub struct Folder {
     path: PathBuf,
     _lock: File,
@@ -20,15 +22,36 @@ impl Folder {
     pub fn claim(root: &Path) -> io::Result<Self> {
         let mut number = 0;
         loop {
-            let path = root.join(format!("replica-{number}"));
+            let path = root.join(format!("{PREFIX}{number}"));
             DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
-            let lock = File::create(path.join("lock"))?;
-            match lock.try_lock() {
-                Ok(()) => return Ok(Self { path, _lock: lock }),
-                Err(TryLockError::WouldBlock) => number += 1,
-                Err(TryLockError::Error(cause)) => return Err(cause),
+            match Self::lock(path)? {
+                Some(folder) => return Ok(folder),
+                None => number += 1,
             }
         }
+    }
+
+    fn lock(path: PathBuf) -> io::Result<Option<Self>> {
+        let lock = File::create(path.join("lock"))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(Self { path, _lock: lock })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(cause),
+        }
+    }
+
+    /// The subfolders beside this one that have files, and that no process has. Each is locked until it is dropped.
+    pub fn abandoned(&self) -> impl Iterator<Item = Self> {
+        let paths = self.path.parent().into_iter().flat_map(subfolders);
+        let is_replica =
+            |path: &PathBuf| path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(PREFIX));
+        let has_files = |path: &PathBuf| subfolders(path).any(|it| Directory(it).bytes() > 0);
+        paths.filter(is_replica).filter(has_files).filter_map(|path| Self::lock(path).ok()?)
+    }
+
+    /// The directories that exist.
+    pub fn directories(&self) -> HashSet<PathBuf> {
+        subfolders(&self.path).collect()
     }
 
     /// The id is hashed, because an imported backup can make it any text.
@@ -38,7 +61,10 @@ impl Folder {
 
     pub fn keep_only(&self, generations: &HashSet<String>) -> io::Result<()> {
         let kept: HashSet<_> = generations.iter().map(|id| self.directory(id).0).collect();
-        let paths = fs::read_dir(&self.path)?.flatten().map(|entry| entry.path());
-        paths.filter(|path| path.is_dir() && !kept.contains(path)).try_for_each(fs::remove_dir_all)
+        self.directories().difference(&kept).try_for_each(fs::remove_dir_all)
     }
+}
+
+fn subfolders(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()).filter(|path| path.is_dir())
 }

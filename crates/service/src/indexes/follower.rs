@@ -2,11 +2,11 @@
 
 use crate::{
     capacity::{Capacity, Priority, aside, run},
-    error::{Error, Result},
+    error::{Error, Kind, Result},
     source,
 };
 use llmgw_catalog::Generation;
-use llmgw_index::{Directory, Effort, Index, NewDocument, NewPassage};
+use llmgw_index::{Directory, Effort, Index, Merge, NewDocument, NewPassage};
 use llmgw_store::{AddedDocument, Changes, Cursor, EmbeddedPassage, Page, Position, Store};
 use parking_lot::Mutex;
 use std::{
@@ -44,6 +44,8 @@ pub struct Status {
     /// A merge that takes long is worth it only after a longer pause.
     last_merge: Duration,
     failed: Option<Instant>,
+    /// Once the service stops, nothing more is taken in.
+    is_closed: bool,
 }
 
 #[derive(Default)]
@@ -63,6 +65,8 @@ pub struct Follower {
     directory: Option<Directory>,
     status: Mutex<Status>,
     draft: Arc<tokio::sync::Mutex<Draft>>,
+    /// Held while its files are rewritten, which keeps it loaded.
+    erasing: tokio::sync::Mutex<()>,
 }
 
 impl Status {
@@ -96,8 +100,10 @@ impl Follower {
             changed: now,
             last_merge: Duration::ZERO,
             failed: None,
+            is_closed: false,
         };
-        Self { generation, tenant, store, capacity, directory, status: status.into(), draft: Arc::default() }
+        let (draft, erasing) = Default::default();
+        Self { generation, tenant, store, capacity, directory, status: status.into(), draft, erasing }
     }
 
     pub fn status(&self) -> Status {
@@ -139,6 +145,7 @@ impl Follower {
     }
 
     async fn follow(self: Arc<Self>, mut draft: OwnedMutexGuard<Draft>) -> Result<Option<Snapshot>> {
+        self.check_is_open()?;
         self.status.lock().is_wanted = true;
         if !draft.is_opened {
             let follower = self.clone();
@@ -147,6 +154,7 @@ impl Follower {
         }
         let mut limit = FIRST_PAGE;
         loop {
+            self.check_is_open()?;
             let turn = self.capacity.loading.turn(&self.tenant).await;
             let cursor = Cursor { position: draft.position, last_passage: draft.index.last_passage() };
             let asked = Instant::now();
@@ -183,6 +191,10 @@ impl Follower {
                 return Ok(self.status().snapshot);
             }
         }
+    }
+
+    fn check_is_open(&self) -> Result<()> {
+        if self.status.lock().is_closed { Err(Kind::Unavailable.because("shutting down")) } else { Ok(()) }
     }
 
     /// After a full first page there is much to read, which must not hold up other tenants' searches.
@@ -249,17 +261,54 @@ impl Follower {
 
     /// Saves it and frees its memory. Returns false if it is busy.
     pub fn unload(&self) -> bool {
-        let Ok(mut draft) = self.draft.try_lock() else { return false };
+        let (Ok(_erasing), Ok(mut draft)) = (self.erasing.try_lock(), self.draft.try_lock()) else {
+            return false;
+        };
         self.save(&draft);
         self.forget(&mut draft);
         true
     }
 
-    /// Runs one merge, while searches and writes go on. Returns whether there was one to run.
-    pub async fn merge(self: &Arc<Self>, effort: Effort) -> bool {
-        let Some(merge) = self.draft.lock().await.index.plan_merge(effort) else { return false };
-        let (follower, started) = (self.clone(), Instant::now());
-        let merging = run(Priority::Bulk, None, move |_| {
+    /// Saves it for the last time, once the page that it may be taking in is done.
+    pub async fn close(&self) {
+        self.status.lock().is_closed = true;
+        let mut draft = self.draft.lock().await;
+        self.save(&draft);
+        self.forget(&mut draft);
+    }
+
+    /// Runs `work`, which may delete its files, unless it has them open or is about to.
+    pub fn unless_open<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        self.draft.try_lock().ok().filter(|draft| !draft.is_opened).map(|_draft| work())
+    }
+
+    /// Rewrites its files without all that was removed before this call, while searches and writes go on. If it
+    /// was loaded only for that, it is dropped again. `merging` keeps other merges from its segments.
+    pub async fn erase(self: &Arc<Self>, merging: &tokio::sync::Mutex<()>) -> Result<()> {
+        let (before, erasing) = (self.status(), self.erasing.lock().await);
+        self.catch_up().await?;
+        let _merging = merging.lock().await;
+        let merges = self.draft.lock().await.index.plan_erasure();
+        let mut outcome = Ok(());
+        for merge in merges {
+            outcome = outcome.and(self.run_merge(merge).await);
+        }
+        self.save(&*self.draft.lock().await);
+        drop(erasing);
+        if !before.is_wanted && self.status().used == before.used {
+            self.unload();
+        }
+        if let (Err(cause), Some(directory)) = (outcome, &self.directory) {
+            tracing::warn!(collection = self.generation.collection, %cause, "an index's files are deleted, as they cannot be rewritten");
+            directory.clear().map_err(Error::internal)?;
+        }
+        Ok(())
+    }
+
+    async fn run_merge(self: &Arc<Self>, merge: Merge) -> Result<()> {
+        let follower = self.clone();
+        run(Priority::Bulk, None, move |_| {
+            follower.check_is_open()?;
             let merged = merge.run(follower.directory.as_ref()).map_err(Error::internal)?;
             let mut draft = follower.draft.blocking_lock();
             draft.index.install(&merged);
@@ -267,8 +316,15 @@ impl Follower {
             drop(merged);
             follower.publish(&draft);
             Ok(())
-        });
-        match merging.await {
+        })
+        .await
+    }
+
+    /// Runs one merge, while searches and writes go on. Returns whether there was one to run.
+    pub async fn merge(self: &Arc<Self>, effort: Effort) -> bool {
+        let Some(merge) = self.draft.lock().await.index.plan_merge(effort) else { return false };
+        let started = Instant::now();
+        match self.run_merge(merge).await {
             Ok(()) => self.status.lock().last_merge = started.elapsed(),
             Err(cause) => {
                 tracing::warn!(collection = self.generation.collection, %cause, "an index cannot be merged, and stays slower");

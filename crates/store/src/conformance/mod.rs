@@ -18,10 +18,12 @@ macro_rules! on_both_stores {
 
 mod catalog;
 mod documents;
+mod erasure;
 mod log;
 mod moves;
 mod released;
 mod replicas;
+mod usage;
 
 use crate::{
     testing::{Location, Scratch, cluster, output},

@@ -3,7 +3,7 @@
 use super::{
     reads,
     sql::{first, rows, run},
-    writes,
+    usage, writes,
 };
 use crate::{
     error::{Error, Result},
@@ -62,6 +62,8 @@ pub async fn replace(
     if replace_generations(db, transitions, delete_documents).await? == Written::Stale {
         return Ok(Replaced::Refused);
     }
+    usage::forget_questions(db, &transitions.no_longer_keeping.iter().map(|id| &**id).collect::<Vec<_>>())
+        .await?;
     let kinds: Vec<&str> = changes.iter().map(|change| &*change.kind).collect();
     let keys: Vec<&str> = changes.iter().map(|change| &*change.key).collect();
     let records: Vec<&str> = changes
@@ -80,7 +82,8 @@ async fn replace_generations(
     transitions: &Transitions,
     delete_documents: bool,
 ) -> Result<Written> {
-    let Transitions { created, promoted, dropped, created_collections, removed_collections } = transitions;
+    let Transitions { created, promoted, dropped, created_collections, removed_collections, .. } =
+        transitions;
     if created.is_empty() && dropped.is_empty() {
         return Ok(Written::Done);
     }
@@ -92,6 +95,7 @@ async fn replace_generations(
     }
     // An import can bring a collection's id back before its old rows are swept.
     run(db, "DELETE FROM llmgw_documents WHERE collection = ANY($1)", &[created_collections]).await?;
+    run(db, "DELETE FROM llmgw_usage WHERE collection = ANY($1)", &[created_collections]).await?;
     create_generations(db, created).await?;
     for generation in promoted {
         if !reads::pending(db, generation, "", 1).await?.is_empty() {
@@ -120,13 +124,19 @@ pub async fn sweep(db: &Transaction<'_>) -> Result<bool> {
     if dropped.is_empty() {
         return Ok(false);
     }
-    let passages = "SELECT id FROM llmgw_passages WHERE generation = g.number";
-    let documents = "SELECT id FROM llmgw_documents WHERE collection = g.collection AND NOT EXISTS
-                     (SELECT FROM llmgw_generations WHERE collection = g.collection AND id IS NOT NULL)";
-    for (table, left) in [("llmgw_passages", passages), ("llmgw_documents", documents)] {
+    let passages = "SELECT ctid AS place FROM llmgw_passages WHERE generation = g.number";
+    let [documents, usage] = ["llmgw_documents", "llmgw_usage"].map(|table| {
+        format!(
+            "SELECT ctid AS place FROM {table} WHERE collection = g.collection AND NOT EXISTS
+             (SELECT FROM llmgw_generations WHERE collection = g.collection AND id IS NOT NULL)"
+        )
+    });
+    for (table, left) in
+        [("llmgw_passages", passages), ("llmgw_documents", &documents), ("llmgw_usage", &usage)]
+    {
         let sql = format!(
-            "DELETE FROM {table} WHERE id = ANY(ARRAY(
-                 SELECT swept.id FROM llmgw_generations g, LATERAL ({left} LIMIT $2 FOR UPDATE SKIP LOCKED) swept
+            "DELETE FROM {table} WHERE ctid = ANY(ARRAY(
+                 SELECT swept.place FROM llmgw_generations g, LATERAL ({left} LIMIT $2 FOR UPDATE SKIP LOCKED) swept
                  WHERE g.number = ANY($1) LIMIT $2))
              RETURNING 1"
         );
@@ -135,7 +145,8 @@ pub async fn sweep(db: &Transaction<'_>) -> Result<bool> {
         }
     }
     let sql = format!(
-        "DELETE FROM llmgw_generations g WHERE number = ANY($1) AND NOT EXISTS ({passages}) AND NOT EXISTS ({documents})"
+        "DELETE FROM llmgw_generations g WHERE number = ANY($1)
+         AND NOT EXISTS ({passages}) AND NOT EXISTS ({documents}) AND NOT EXISTS ({usage})"
     );
     run(db, &sql, &[&dropped]).await.map(|()| true)
 }

@@ -35,16 +35,33 @@ pub async fn append(db: &Transaction<'_>, Deltas(deltas): Deltas<i32>) -> Result
     for (generation, Delta { removed, documents, passages }) in deltas {
         let version =
             rows(db, sql, &[&generation, &removed, &new_stamp(), &documents, &passages]).await?[0].get(0);
-        if let Some(last) = trimmed(version) {
-            run(
-                db,
-                "DELETE FROM llmgw_changes WHERE generation = $1 AND version <= $2",
-                &[&generation, &last],
-            )
-            .await?;
-        }
+        trim(db, generation, trimmed(version)).await?;
     }
     Ok(())
+}
+
+/// One entry for each document. They commit together, so no follower is ever at a version between them, and
+/// those need no stamps of their own.
+pub async fn append_removals(
+    db: &Transaction<'_>,
+    generation: i32,
+    removed: Vec<i64>,
+    passages: i64,
+) -> Result<()> {
+    let sql = "WITH entries AS (
+                   INSERT INTO llmgw_changes SELECT number, version + nth, stamp, document
+                   FROM llmgw_generations, unnest($2) WITH ORDINALITY gone(document, nth) WHERE number = $1)
+               UPDATE llmgw_generations SET version = version + $3, stamp = $4, documents = documents - $3,
+                   passages = passages - $5 WHERE number = $1 RETURNING version";
+    let count = removed.len() as i64;
+    let version: i64 =
+        rows(db, sql, &[&generation, &removed, &count, &new_stamp(), &passages]).await?[0].get(0);
+    trim(db, generation, (version - count + 1..=version).rev().find_map(trimmed)).await
+}
+
+async fn trim(db: &Transaction<'_>, generation: i32, last: Option<i64>) -> Result<()> {
+    let Some(last) = last else { return Ok(()) };
+    run(db, "DELETE FROM llmgw_changes WHERE generation = $1 AND version <= $2", &[&generation, &last]).await
 }
 
 pub async fn changes(db: &mut Client, generation: &str, cursor: Cursor, limit: u32) -> Result<Changes> {

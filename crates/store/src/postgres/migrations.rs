@@ -11,7 +11,7 @@ use crate::{
 use tokio_postgres::{Client, Transaction};
 
 /// Versions 1 and 2 searched inside Postgres, with pgvector.
-const VERSION: i32 = 3;
+const VERSION: i32 = 4;
 
 pub async fn run_all(db: &mut Client) -> Result<()> {
     let db = sql::writing(db).await?;
@@ -27,8 +27,10 @@ pub async fn run_all(db: &mut Client) -> Result<()> {
         VERSION => return Ok(db.commit().await?),
         0 => db.batch_execute(concat!(include_str!("catalog.sql"), include_str!("generations.sql"))).await?,
         1 | 2 => leave_pgvector(&db).await?,
+        3 => {}
         found => return Err(Error::NewerSchema { found: found as usize, known: VERSION as usize }),
     }
+    db.batch_execute(include_str!("usage.sql")).await?;
     run(&db, "INSERT INTO llmgw_migrations VALUES ($1)", &[&VERSION]).await?;
     Ok(db.commit().await?)
 }

@@ -10,6 +10,7 @@ mod pool;
 mod reads;
 mod sql;
 mod tls;
+mod usage;
 mod writes;
 
 pub use connect::Server;
@@ -21,6 +22,7 @@ use crate::{
     log::{Changes, Cursor, Head, Position},
     records::{Document, DocumentInfo, EmbeddedPassage, Pending, TextHash, to_json},
     store::{Passages, Store, Written, check_then_read},
+    usage::{DocumentUsage, KeptQuestions, NewUses, Unanswered, UsageList},
 };
 use async_trait::async_trait;
 use catalog::{Replaced, Revised};
@@ -192,6 +194,11 @@ impl Store for Postgres {
         read!(&self.reads, QUICK_READ, |db| lease::take(db, lease::MOVES, self.holder))
     }
 
+    /// Its files are the server's, which clears them only when its administrator says so.
+    async fn erase(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn flush(&self) -> Result<()> {
         Ok(())
     }
@@ -284,11 +291,31 @@ impl Store for Postgres {
         write!(&self.writes, |db| writes::delete(&db, collection, name))
     }
 
+    async fn delete_documents(&self, collection: &str, listed: Vec<(String, String)>) -> Result<Vec<String>> {
+        write!(&self.writes, |db| writes::delete_many(&db, collection, &listed))
+    }
+
     async fn pending(&self, generation: &Generation, after: &str, limit: u32) -> Result<Vec<Pending>> {
         read!(&self.reads, LONG_READ, |db| reads::pending(db, generation, after, limit))
     }
 
     async fn fill(&self, document: Arc<Document>, passages: Passages) -> Result<Written> {
         write!(&self.writes, |db| writes::fill(&db, &document, &passages))
+    }
+
+    async fn add_uses(&self, uses: Vec<NewUses>) -> Result<Vec<NewUses>> {
+        write!(&self.writes, |db| usage::add_uses(&db, &uses))
+    }
+
+    async fn usage(&self, collection: &str, list: &UsageList, limit: u32) -> Result<Vec<DocumentUsage>> {
+        read!(&self.reads, LONG_READ, |db| usage::list(db, collection, list, limit))
+    }
+
+    async fn keep_questions(&self, kept: Vec<KeptQuestions>) -> Result<()> {
+        write!(&self.writes, |db| usage::keep_questions(&db, &kept))
+    }
+
+    async fn unanswered(&self, collection: &str, since: i64) -> Result<Vec<Unanswered>> {
+        read!(&self.reads, LONG_READ, |db| usage::unanswered(db, collection, since))
     }
 }

@@ -15,6 +15,11 @@ use tokio_postgres::{Client, GenericClient, Row};
 const GENERATION: &str = "(SELECT number FROM llmgw_generations WHERE id = $1)";
 const DOCUMENTS: &str = "SELECT id, name, digest, updated, metadata, sections FROM llmgw_documents d";
 
+/// The same lower bound on names. Text cannot hold a NUL here, and no name does.
+pub fn without_nul(from: &str) -> String {
+    from.split_once('\0').map_or(from.into(), |(before, _)| format!("{before}\u{1}"))
+}
+
 pub async fn documents(
     db: &Client,
     generation: &Generation,
@@ -26,8 +31,7 @@ pub async fn documents(
                 (SELECT count(*) FROM llmgw_passages WHERE document = d.id AND generation = {GENERATION}) AS passages
          FROM llmgw_documents d WHERE collection = $2 AND name >= $3 ORDER BY name LIMIT $4"
     );
-    // Text cannot hold a NUL here, and no name does.
-    let from = from.split_once('\0').map_or(from.into(), |(before, _)| format!("{before}\u{1}"));
+    let from = without_nul(from);
     let info = |row: &Row| {
         Ok(DocumentInfo {
             name: row.get("name"),

@@ -3,6 +3,7 @@
 use super::{
     log,
     sql::{first, rows, run, vector_to_bytes},
+    usage,
 };
 use crate::{
     error::Result,
@@ -12,6 +13,7 @@ use crate::{
     store::{Passages, Written},
 };
 use llmgw_catalog::Generation;
+use std::collections::BTreeSet;
 use tokio_postgres::{Row, Transaction};
 
 /// Passages in one statement.
@@ -88,8 +90,37 @@ pub async fn delete(db: &Transaction<'_>, collection: &str, name: &str) -> Resul
     let mut deltas = Deltas::new();
     lock(db, &[collection]).await?;
     delete_rows(db, &mut deltas, collection, name).await?;
+    usage::forget_uses(db, collection, &[name]).await?;
     let was_there = !deltas.0.is_empty();
     log::append(db, deltas).await.map(|()| was_there)
+}
+
+/// Takes names and digests, and returns the names of those that were there.
+pub async fn delete_many(
+    db: &Transaction<'_>,
+    collection: &str,
+    listed: &[(String, String)],
+) -> Result<Vec<String>> {
+    lock(db, &[collection]).await?;
+    let (names, digests): (Vec<&str>, Vec<&str>) =
+        listed.iter().map(|(name, digest)| (&**name, &**digest)).unzip();
+    // Each `OFFSET 0` keeps it one lookup for each document, whatever the planner's statistics say.
+    let sql = "WITH gone AS (
+                   DELETE FROM llmgw_documents WHERE id = ANY(ARRAY(
+                       SELECT id FROM unnest($2, $3) listed(name, digest), LATERAL (SELECT id, digest FROM llmgw_documents
+                           WHERE collection = $1 AND name = listed.name OFFSET 0) d WHERE d.digest = listed.digest))
+                   RETURNING id, name)
+               SELECT generation, id, name, count FROM gone, LATERAL (
+                   SELECT generation, count(*) FROM llmgw_passages WHERE document = gone.id GROUP BY 1 OFFSET 0) held
+               WHERE (SELECT g.id FROM llmgw_generations g WHERE number = generation) IS NOT NULL ORDER BY generation";
+    let gone = rows(db, sql, &[&collection, &names, &digests]).await?;
+    for same in gone.chunk_by(|a, b| a.get::<_, i32>(0) == b.get::<_, i32>(0)) {
+        let column = |name| same.iter().map(move |row| row.get::<_, i64>(name));
+        log::append_removals(db, same[0].get(0), column("id").collect(), column("count").sum()).await?;
+    }
+    let names = Vec::from_iter(gone.iter().map(|row| row.get("name")).collect::<BTreeSet<&str>>());
+    usage::forget_uses(db, collection, &names).await?;
+    Ok(names.into_iter().map(String::from).collect())
 }
 
 async fn delete_rows(

@@ -47,6 +47,10 @@ pub fn replace(
     // An id can come back, by an import or by a move back to a model, before its old rows are swept.
     for collection in &transitions.created_collections {
         run("DELETE FROM documents WHERE collection = ?", collection)?;
+        run("DELETE FROM usage WHERE collection = ?", collection)?;
+    }
+    for collection in &transitions.no_longer_keeping {
+        run("DELETE FROM unanswered WHERE collection = ?", collection)?;
     }
     for (generation, state) in &transitions.created {
         run("DELETE FROM passages WHERE generation = ?", &generation.id)?;
@@ -87,7 +91,9 @@ pub fn sweep(db: &Connection) -> Result<bool> {
             "DELETE FROM passages WHERE id IN (SELECT id FROM passages WHERE generation = ? LIMIT ?)";
         let documents = "DELETE FROM documents WHERE id IN (SELECT id FROM documents WHERE collection = ?1 LIMIT ?2)
                          AND NOT EXISTS (SELECT 1 FROM generations WHERE collection = ?1 AND state != 'dropped')";
-        for (sql, key) in [(passages, &id), (documents, &collection)] {
+        let usage = "DELETE FROM usage WHERE collection = ?1 AND name IN (SELECT name FROM usage WHERE collection = ?1 LIMIT ?2)
+                     AND NOT EXISTS (SELECT 1 FROM generations WHERE collection = ?1 AND state != 'dropped')";
+        for (sql, key) in [(passages, &id), (documents, &collection), (usage, &collection)] {
             room -= db.prepare_cached(sql)?.execute(params![key, room])? as i64;
         }
         if room > 0 {

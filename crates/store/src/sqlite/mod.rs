@@ -2,16 +2,19 @@
 
 mod catalog;
 mod database;
+mod erasure;
 mod log;
 mod reads;
+mod usage;
 mod writes;
 
 use crate::{
-    error::{Error, Result},
+    error::Result,
     generations::Transitions,
     log::{Changes, Cursor, Deltas, Head},
     records::{Document, DocumentInfo, EmbeddedPassage, Pending, TextHash},
     store::{Passages, Store, Written},
+    usage::{DocumentUsage, KeptQuestions, NewUses, Unanswered, UsageList},
 };
 use async_trait::async_trait;
 use database::Database;
@@ -20,7 +23,11 @@ use llmgw_extract::Metadata;
 use llmgw_protocol::Passage;
 use parking_lot::{Mutex, RwLock};
 use rusqlite::Connection;
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+    sync::Arc,
+};
 use tokio::task::spawn_blocking;
 
 const IDLE_READERS: usize = 16;
@@ -147,13 +154,23 @@ impl Store for Sqlite {
         Ok(true)
     }
 
-    /// Without it, recent writes are only in the `-wal` file beside the database.
+    async fn erase(&self) -> Result<()> {
+        let deletions = self.read(erasure::deletions).await?;
+        if deletions == 0 {
+            return Ok(());
+        }
+        let mut next = Some(0);
+        while let Some(start) = next {
+            next = self.write(move |db, shared| erasure::step(db, &shared.database.file, start)).await?;
+        }
+        self.write(move |db, _| erasure::record_erased(db, deletions)).await
+    }
+
+    /// Without the checkpoint, recent writes are only in the `-wal` file beside the database.
     async fn flush(&self) -> Result<()> {
-        self.write(|db, _| match db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
-            false => Ok(()),
-            true => Err(Error::Unavailable("the database is being read: keep its -wal file with it".into())),
-        })
-        .await
+        while self.sweep().await? {}
+        self.erase().await?;
+        self.write(|db, _| erasure::checkpoint(db)).await
     }
 
     async fn heads(&self, generations: &[&str]) -> Result<HashMap<String, Head>> {
@@ -237,6 +254,24 @@ impl Store for Sqlite {
         self.write_logged(move |db, deltas| writes::delete(db, deltas, &collection, &name)).await
     }
 
+    async fn delete_documents(&self, collection: &str, listed: Vec<(String, String)>) -> Result<Vec<String>> {
+        let collection = collection.to_owned();
+        self.write(move |db, shared| {
+            let (db, mut changed, mut deleted) = (db.transaction()?, BTreeSet::new(), Vec::new());
+            for (name, digest) in listed {
+                let mut deltas = Deltas::new();
+                if writes::has_digest(&db, &collection, &name, &digest)?
+                    && writes::delete(&db, &mut deltas, &collection, &name)?
+                {
+                    changed.extend(log::append(&db, deltas)?);
+                    deleted.push(name);
+                }
+            }
+            shared.commit(db, changed).map(|()| deleted)
+        })
+        .await
+    }
+
     async fn pending(&self, generation: &Generation, after: &str, limit: u32) -> Result<Vec<Pending>> {
         let (generation, after) = (generation.clone(), after.to_owned());
         self.read(move |db| reads::pending(db, &generation, &after, limit)).await
@@ -244,5 +279,23 @@ impl Store for Sqlite {
 
     async fn fill(&self, document: Arc<Document>, passages: Passages) -> Result<Written> {
         self.write_logged(move |db, deltas| writes::fill(db, deltas, &document, &passages)).await
+    }
+
+    async fn add_uses(&self, uses: Vec<NewUses>) -> Result<Vec<NewUses>> {
+        self.write_logged(move |db, _| usage::add_uses(db, &uses).map(|()| Vec::new())).await
+    }
+
+    async fn usage(&self, collection: &str, list: &UsageList, limit: u32) -> Result<Vec<DocumentUsage>> {
+        let (collection, list) = (collection.to_owned(), list.clone());
+        self.read(move |db| usage::list(db, &collection, &list, limit)).await
+    }
+
+    async fn keep_questions(&self, kept: Vec<KeptQuestions>) -> Result<()> {
+        self.write_logged(move |db, _| usage::keep_questions(db, &kept)).await
+    }
+
+    async fn unanswered(&self, collection: &str, since: i64) -> Result<Vec<Unanswered>> {
+        let collection = collection.to_owned();
+        self.read(move |db| usage::unanswered(db, &collection, since)).await
     }
 }

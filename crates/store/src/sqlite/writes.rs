@@ -28,7 +28,7 @@ pub fn put(
         return Ok(Written::Stale);
     }
     let Document { name, digest, updated, content } = document;
-    delete(db, deltas, &serving.0.collection, name)?;
+    delete_rows(db, deltas, &serving.0.collection, name)?;
     let sql = "INSERT INTO documents (collection, name, digest, updated, metadata, sections) VALUES (?, ?, ?, ?, ?, ?)";
     let (metadata, sections) = (to_json(&content.metadata), to_json(&content.sections));
     let id = db.prepare_cached(sql)?.insert(params![
@@ -69,6 +69,17 @@ pub fn fill(
 
 /// Returns whether it was there.
 pub fn delete(db: &Connection, deltas: &mut Deltas<String>, collection: &str, name: &str) -> Result<bool> {
+    delete_rows(db, deltas, collection, name)?;
+    db.prepare_cached("DELETE FROM usage WHERE collection = ? AND name = ?")?.execute([collection, name])?;
+    Ok(!deltas.0.is_empty())
+}
+
+pub fn has_digest(db: &Connection, collection: &str, name: &str, digest: &str) -> Result<bool> {
+    let sql = "SELECT 1 FROM documents WHERE collection = ? AND name = ? AND digest = ?";
+    Ok(db.prepare_cached(sql)?.exists([collection, name, digest])?)
+}
+
+fn delete_rows(db: &Connection, deltas: &mut Deltas<String>, collection: &str, name: &str) -> Result<()> {
     let mut select = db.prepare_cached(
         "SELECT p.generation, d.id, count(*) FROM documents d CROSS JOIN passages p ON p.document = d.id
          CROSS JOIN generations g ON g.id = p.generation
@@ -80,7 +91,7 @@ pub fn delete(db: &Connection, deltas: &mut Deltas<String>, collection: &str, na
     }
     db.prepare_cached("DELETE FROM documents WHERE collection = ? AND name = ?")?
         .execute([collection, name])?;
-    Ok(!deltas.0.is_empty())
+    Ok(())
 }
 
 fn insert_passages(
