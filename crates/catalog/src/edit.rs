@@ -173,7 +173,8 @@ impl Catalog {
         if collection.name.eq_ignore_ascii_case("none") {
             return Err(Kind::Invalid.because("a collection cannot be named none, which turns retrieval off"));
         }
-        let CollectionSettings { model, threshold, reranker, context } = &collection.settings;
+        let CollectionSettings { model, threshold, reranker, context, .. } = &collection.settings;
+        collection.settings.check_retention()?;
         check_context(*context)?;
         self.model(model)?;
         reranker.iter().try_for_each(|name| check_text("reranker", name))?;

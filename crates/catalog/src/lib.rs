@@ -10,6 +10,7 @@ pub mod limits;
 mod manifest;
 mod names;
 mod records;
+mod retention;
 mod table;
 #[cfg(test)]
 mod tests;

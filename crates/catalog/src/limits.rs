@@ -11,6 +11,8 @@ llmgw_protocol::limits! {
     MIN_MODEL_TOKENS: u32 = 16, count;
     /// A model's query or document prefix. Also at most twice its `max_tokens`
     MAX_PREFIX_BYTES: usize = 512, bytes;
+    /// The most days that `--keep-unanswered` can be
+    MAX_KEEP_UNANSWERED_DAYS: i64 = 365, count;
     /// The fewest characters that `--context` can be
     MIN_CONTEXT_CHARS: u32 = 500, count;
     /// The most characters that `--context` can be

@@ -128,6 +128,9 @@ pub struct CollectionSettings {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schemas", schemars(range(min = 500, max = 100_000)))]
     pub context: Option<u32>,
+    /// Keep the questions that found nothing for this long, such as `30d` or `12h`, for the collection's writers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keep_unanswered: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ mod index;
 mod layout;
 pub mod limits;
 mod lookup;
+mod matching;
 mod merge_policy;
 mod names;
 mod part;
@@ -29,7 +30,7 @@ mod vectors;
 mod words;
 
 pub use best::{Candidate, Match};
-pub use directory::Directory;
+pub use directory::{Directory, Saved};
 pub use filter::{Filter, holds_nul};
 pub use index::Index;
 pub use lookup::{Candidates, Lookup, Probe, Role, Searched};

@@ -258,6 +258,35 @@ fn the_ivf_index_keeps_recall_through_filters_writes_and_restarts() {
 }
 
 #[test]
+fn erasure_leaves_no_deleted_passage_in_a_file_and_no_centroid_of_them() {
+    let mut model = Model::new(50);
+    model.add(1..30_000);
+    model.merge(Effort::Quiet);
+    let centroids = |model: &Model| {
+        let ivf = Ivf::of(&model.index.parts[0].segment.columns).unwrap();
+        (0..ivf.centroids.len()).map(|at| ivf.centroids.get(at)).collect::<Vec<_>>()
+    };
+    let erase = |model: &mut Model| {
+        for merge in model.index.plan_erasure() {
+            model.index.install(&merge.run(Some(&model.directory())).unwrap());
+        }
+        model.restart();
+        assert!(!model.directory().inspect::<u8>().unwrap().has_deletions);
+    };
+    let (before, topic) = (centroids(&model), point(&mut model.random, 50));
+    model.remove(|document| document == 7);
+    erase(&mut model);
+    assert!(centroids(&model) == before, "one removal trains nothing");
+    let near = model.passages.values().filter(|it| dot(&it.vector, &topic) > 0.2);
+    let near: std::collections::BTreeSet<_> = near.map(|it| document_of(it.id)).collect();
+    model.remove(|document| near.contains(&document));
+    erase(&mut model);
+    let nearest = |all: Vec<Vec<f32>>| all.iter().map(|it| dot(it, &topic)).fold(0.0, f32::max);
+    assert!(nearest(before) > 0.5 && nearest(centroids(&model)) < 0.3);
+    model.check_words();
+}
+
+#[test]
 fn vectors_without_clusters_are_searched_more_widely() {
     let mut model = Model::new(u64::MAX);
     model.add(3..50_000);
@@ -420,6 +449,8 @@ fn a_filter_passes_exactly_the_documents_that_it_describes() {
         let found: Vec<_> =
             candidates(&index, "", &[1.0], Some(filter.clone())).iter().map(|it| it.id).collect();
         assert_eq!(found, expected, "{filter:?}");
+        let matching = documents.iter().filter(|it| it.id != 7 && filter.matches(&it.name, &it.metadata));
+        assert_eq!(matching.map(|it| it.id).collect::<Vec<_>>(), expected, "{filter:?}");
         telling += usize::from((1..89).contains(&found.len()));
     }
     assert!(telling > 1000, "{telling}");

@@ -18,12 +18,16 @@ mod rerank;
 mod service;
 mod session;
 pub mod source;
+mod tally;
 pub mod upstream;
 mod use_cases;
 
 pub use embedding::Embeddings;
 pub use error::{Error, Kind, Result, code};
-pub use llmgw_store::{DocumentInfo, Postgres, Server, Size, Sqlite, Store, limits as store_limits, vector};
+pub use llmgw_store::{
+    DocumentInfo, DocumentUsage, Postgres, Server, Size, Sqlite, Store, Unanswered, limits as store_limits,
+    vector,
+};
 pub use rerank::Reranker;
 pub use service::{Service, Settings};
 pub use session::{Admin, Session};
@@ -37,6 +41,7 @@ pub use use_cases::{
     fetch::{Part, Place},
     keys::KeyInfo,
     question::Question,
+    removal::{Removal, Removed},
     search::{Found, Hit},
     upload::Upload,
 };

@@ -43,6 +43,18 @@ llmgw_protocol::limits! {
     DUAL_WRITE_WAIT: Duration = Duration::from_secs(5), duration;
     /// How long an index that nobody uses stays loaded, if it is small enough to load again in a moment
     INDEX_IDLE: Duration = Duration::from_secs(15 * 60), duration;
+    /// How long removed text can stay in the data folder and the index files, while the service runs
+    ERASURE: Duration = Duration::from_secs(3600), duration;
+    /// How long a clean stop rewrites index files that hold removed text. After it, it deletes them
+    REWRITING_AT_STOP: Duration = Duration::from_secs(5), duration;
+    /// Names in the answer to a removal by prefix or filter. The others are only counted
+    MAX_REMOVED_NAMES: usize = 1000, count;
+    /// How long uses and unanswered questions are held in memory. A crash loses them
+    USAGE_FLUSH: Duration = Duration::from_secs(5), duration;
+    /// Documents whose uses are held in memory. The uses of any others are not counted until the next flush
+    MAX_PENDING_USES: usize = 200_000, count;
+    /// The start of an unanswered question that is kept
+    MAX_UNANSWERED_BYTES: usize = 1000, bytes;
     /// A call to the embeddings server for a question
     QUESTION_TIMEOUT: Duration = Duration::from_secs(30), duration;
     /// A call to the embeddings server for passages

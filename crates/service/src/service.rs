@@ -9,6 +9,7 @@ use crate::{
     reading::Reader,
     rerank::Reranker,
     session::{Session, tenant_of, unknown_key},
+    tally::Tally,
 };
 use llmgw_catalog::{Catalog, Credentials, hash_secret};
 use llmgw_protocol::Identity;
@@ -57,6 +58,7 @@ pub struct Service {
     pub(crate) edited: Notify,
     /// Why a move is stuck, by the id of the generation being filled.
     pub(crate) stuck_moves: Mutex<HashMap<String, Error>>,
+    pub(crate) tally: Tally,
     pub(crate) is_warming: AtomicBool,
     is_draining: AtomicBool,
     /// Hashes are compared, so the time that a comparison takes says nothing of the secret.
@@ -88,6 +90,7 @@ impl Service {
             metrics,
             edited: Notify::new(),
             stuck_moves: Mutex::default(),
+            tally: Tally::default(),
             is_warming: settings.warm.into(),
             is_draining: false.into(),
             admin_hash: hash_secret(&settings.admin_key),
@@ -158,11 +161,5 @@ impl Service {
     /// Fails the readiness probe from now on.
     pub fn drain(&self) {
         self.is_draining.store(true, Ordering::Relaxed);
-    }
-
-    /// At a clean stop.
-    pub async fn close(&self) -> Result<()> {
-        self.indexes.unload_all();
-        Ok(self.store.flush().await?)
     }
 }

@@ -25,8 +25,9 @@ const FOUND_PERCENT: usize = 98;
 pub fn write(out: &mut Writer, sources: &Sources) -> io::Result<()> {
     let first = sources.segments[0];
     let kept = (0..first.slots().len()).filter_map(|slot| sources.moved(0, slot)).count();
-    let earlier =
-        Ivf::of(&first.columns).filter(|ivf| sources.len() - kept < (ivf.training.room as usize).min(kept));
+    let earlier = Ivf::of(&first.columns).filter(|ivf| {
+        sources.len() - kept < (ivf.training.room as usize).min(kept) && !stands_for_removed(ivf, sources)
+    });
     let (centroids, members, training) = match &earlier {
         Some(Ivf { centroids, training, .. }) => {
             let room = training.room - (sources.len() - kept) as u32;
@@ -63,6 +64,13 @@ pub fn write(out: &mut Writer, sources: &Sources) -> io::Result<()> {
     out.column(Column::IvfSlots, slots)?;
     out.column(Column::IvfLists, lists)?;
     out.column(Column::IvfTraining, [training])
+}
+
+/// The centroid of a list that loses most of its passages is close to their vectors, and must go with them.
+fn stands_for_removed(ivf: &Ivf, sources: &Sources) -> bool {
+    (0..ivf.centroids.len()).map(|list| ivf.list(list).0).any(|slots| {
+        2 * slots.iter().filter(|&&slot| sources.moved(0, slot as usize).is_none()).count() > slots.len()
+    })
 }
 
 /// The slots of each list.

@@ -11,7 +11,7 @@ use axum::{
 };
 use llmgw_extract::Metadata;
 use llmgw_protocol::Passage;
-use llmgw_service::{DocumentInfo, Ingested, Service, Session, json, reading::Text};
+use llmgw_service::{DocumentInfo, Ingested, Removal, Removed, Service, Session, json, reading::Text};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use utoipa::{IntoParams, ToSchema};
@@ -19,7 +19,7 @@ use utoipa_axum::routes;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .routes(routes!(list_documents))
+        .routes(routes!(list_documents, remove_documents))
         .routes(routes!(get_document, put_text, delete_document))
         .routes(routes!(put_file))
 }
@@ -130,4 +130,15 @@ async fn delete_document(
 ) -> Answer<Deleted> {
     service.delete_document(&session, &collection, &name).await?;
     Ok(Json(Deleted { name }))
+}
+
+/// Delete the documents that have a prefix or pass a filter, with effect at once
+#[utoipa::path(delete, path = "/v1/collections/{collection}/documents", tag = "documents", params(("collection" = String, Path), Removal), responses((status = OK, body = Removed)))]
+async fn remove_documents(
+    State(service): Shared,
+    session: Session,
+    Named(collection): Named,
+    Params(removal): Params<Removal>,
+) -> Answer<Removed> {
+    Ok(Json(service.remove_documents(&session, &collection, removal).await?))
 }

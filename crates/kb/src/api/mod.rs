@@ -17,6 +17,7 @@ pub mod models;
 mod operations;
 pub mod retrieval;
 pub mod tenancy;
+pub mod usage;
 
 use app::{App, Routes, Shared};
 use axum::{
@@ -59,6 +60,7 @@ fn routes() -> (Router<App>, utoipa::openapi::OpenApi) {
         .merge(models::routes())
         .merge(collections::routes())
         .merge(documents::routes())
+        .merge(usage::routes())
         .merge(backup::routes())
         .merge(operations::routes())
         .split_for_parts();

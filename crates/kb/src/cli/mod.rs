@@ -19,6 +19,7 @@ mod reference;
 mod search;
 mod serve;
 mod text_file;
+mod usage;
 
 use crate::api;
 use clap::{CommandFactory, Parser, Subcommand};

@@ -3,6 +3,7 @@
 //! A [`View`] and its [`Indexes::candidates`] are all that a search needs of an engine. One that runs
 //! elsewhere would follow the same change log behind those calls.
 
+pub mod erasure;
 mod eviction;
 mod folder;
 mod follower;
@@ -248,12 +249,6 @@ impl Indexes {
             *self.cleared_for.lock() = Arc::downgrade(catalog);
         }
         Ok(())
-    }
-
-    pub fn unload_all(&self) {
-        for (follower, _) in self.wanted() {
-            follower.unload();
-        }
     }
 
     pub fn measure(&self) {

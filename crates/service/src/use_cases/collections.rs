@@ -43,6 +43,9 @@ pub struct CollectionChange {
     /// Characters of context. `null` removes it.
     #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub context: Option<Option<u32>>,
+    /// How long to keep the questions that found nothing, such as `30d`. `null` turns that off, and deletes them.
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    pub keep_unanswered: Option<Option<String>>,
 }
 
 /// Tells `null` (clear it) from a field that is left out (keep it).
@@ -83,6 +86,7 @@ impl Service {
                 threshold: change.threshold.unwrap_or(old.settings.threshold),
                 reranker: change.reranker.clone().unwrap_or(old.settings.reranker),
                 context: change.context.unwrap_or(old.settings.context),
+                keep_unanswered: change.keep_unanswered.clone().unwrap_or(old.settings.keep_unanswered),
             };
             let name = change.name.clone().unwrap_or(old.name);
             Ok(catalog.put_collection(Collection { name, settings, ..old })?)

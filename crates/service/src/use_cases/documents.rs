@@ -76,6 +76,7 @@ impl Service {
         check_document_name(name)?;
         let collection = session.catalog.find_writable(&session.caller()?, collection)?;
         let _turn = self.capacity.writes.turn(session.tenant()).await;
+        self.tally.forget(&collection.id, name);
         if self.store.delete_document(&collection.id, name).await? { Ok(()) } else { Err(no_document(name)) }
     }
 

@@ -54,6 +54,7 @@ pub(super) struct Search {
     /// Whether a context size may decide the number of sources.
     pub k_is_default: bool,
     pub filter: Option<Filter>,
+    pub is_shadow: bool,
     pub mode: Mode,
 }
 
@@ -84,6 +85,7 @@ impl Search {
             k: checked_k(request.k, MAX_K)?,
             k_is_default: request.k_is_default,
             filter: parsed(request.filter)?,
+            is_shadow: request.shadow,
             mode: Mode::Hybrid,
         })
     }
@@ -108,6 +110,7 @@ impl Search {
             k_is_default: request.k.is_none(),
             answer: request.answer.map(|text| ends(&text, MAX_ANSWER_BYTES)),
             filter: parsed(request.filter)?,
+            is_shadow: false,
             mode: request.mode,
         })
     }

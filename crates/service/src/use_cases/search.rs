@@ -53,13 +53,17 @@ pub struct Found {
 
 /// Is told how a search goes. An ordinary search tells `()`, which compiles to nothing.
 pub(super) trait Observer: Send {
+    /// Whether the search counts as a use of its collections.
+    const IS_USE: bool = false;
     fn finished(&mut self, _step: &'static str) {}
     fn selected(&mut self, _: &Catalog, _: &Caller, _: &[&Collection]) {}
     fn ranked(&mut self, _: &[Ranked]) {}
     fn warned(&mut self, _warning: String) {}
 }
 
-impl Observer for () {}
+impl Observer for () {
+    const IS_USE: bool = true;
+}
 
 /// The distinct models that these collections answer with.
 pub fn models_of<'a>(catalog: &'a Catalog, collections: &[&Collection]) -> Result<Vec<&'a Model>> {
@@ -235,14 +239,14 @@ impl Service {
     }
 
     /// `None` if a write got in between. An optimistic search asks the store only once, after it has searched.
-    async fn find(
+    async fn find<O: Observer>(
         &self,
         Authorised { tenant, catalog, collections, policy }: Authorised<'_>,
         lookup: Lookup,
         search: &Search,
         wanted: Wanted,
         is_optimistic: bool,
-        observer: &mut impl Observer,
+        observer: &mut O,
     ) -> Result<Option<Outcome>> {
         let likely = is_optimistic.then(|| self.indexes.likely_view(collections)).flatten();
         let is_confirmed = likely.is_none();
@@ -295,6 +299,13 @@ impl Service {
             response.context = policy.budget.k.is_none().then_some(policy.budget.chars as u32);
         }
         response.collections = collections.iter().filter(|_| !unrelated).map(|it| it.id.clone()).collect();
+        if O::IS_USE && !search.is_shadow {
+            self.count_uses(hits.iter().map(|hit| &hit.passage).chain(&response.passages));
+            self.note_unanswered(collections, &search.queries[0].text, || {
+                let is_empty = hits.is_empty() && response.passages.is_empty();
+                !candidates.wording.is_pleasantry && (is_empty || !is_related(&candidates, &standards))
+            });
+        }
         Ok(Some(Outcome { hits, response }))
     }
 
