@@ -15,6 +15,7 @@ mod manifest;
 mod names;
 mod records;
 mod restrictions;
+mod retention;
 mod table;
 #[cfg(test)]
 mod tests;

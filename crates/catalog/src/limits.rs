@@ -15,6 +15,8 @@ llmgw_protocol::limits! {
     MAX_READERS_BYTES: usize = 64 << 10, bytes;
     /// The prefix of a restriction
     MAX_RESTRICTED_PREFIX_BYTES: usize = 1024, bytes;
+    /// The most days that `--keep-unanswered` can be
+    MAX_KEEP_UNANSWERED_DAYS: i64 = 365, count;
     /// The fewest characters that `--context` can be
     MIN_CONTEXT_CHARS: u32 = 500, count;
     /// The most characters that `--context` can be

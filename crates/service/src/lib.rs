@@ -20,6 +20,7 @@ mod secrets;
 mod service;
 mod session;
 pub mod source;
+mod tally;
 pub mod trace;
 pub mod upstream;
 mod use_cases;
@@ -27,7 +28,10 @@ mod use_cases;
 pub use audit::{Destination as AuditDestination, Trail};
 pub use embedding::{BUILT_IN, Embeddings};
 pub use error::{Error, Kind, Result, code};
-pub use llmgw_store::{DocumentInfo, Postgres, Server, Size, Sqlite, Store, limits as store_limits, vector};
+pub use llmgw_store::{
+    DocumentInfo, DocumentUsage, Postgres, Server, Size, Sqlite, Store, Unanswered, limits as store_limits,
+    vector,
+};
 pub use rerank::Reranker;
 pub use secrets::{Role, Secrets};
 pub use service::{Service, Settings};
@@ -42,6 +46,7 @@ pub use use_cases::{
     fetch::{Part, Place},
     keys::{KeyInfo, KeySettings},
     question::Question,
+    removal::{Removal, Removed},
     restrictions::{DocumentReaders, RestrictionInfo},
     search::{Found, Hit},
     upload::Upload,

@@ -11,6 +11,7 @@ use crate::{
     rerank::Reranker,
     secrets::{Role, Secrets},
     session::{Session, tenant_of},
+    tally::Tally,
 };
 use llmgw_catalog::{Catalog, Credentials, hash_secret};
 use llmgw_store::Store;
@@ -62,6 +63,7 @@ pub struct Service {
     pub(crate) edited: Notify,
     /// Why a move is stuck, by the id of the generation being filled.
     pub(crate) stuck_moves: Mutex<HashMap<String, Error>>,
+    pub(crate) tally: Tally,
     pub(crate) is_warming: AtomicBool,
     is_draining: AtomicBool,
     secrets: Arc<Secrets>,
@@ -95,6 +97,7 @@ impl Service {
             metrics,
             edited: Notify::new(),
             stuck_moves: Mutex::default(),
+            tally: Tally::default(),
             is_warming: settings.warm.into(),
             is_draining: false.into(),
             secrets: settings.secrets,
@@ -178,12 +181,5 @@ impl Service {
     /// Fails the readiness probe from now on.
     pub fn drain(&self) {
         self.is_draining.store(true, Ordering::Relaxed);
-    }
-
-    /// At a clean stop.
-    pub async fn close(&self) -> Result<()> {
-        self.audit_log.flush();
-        self.indexes.unload_all();
-        Ok(self.store.flush().await?)
     }
 }

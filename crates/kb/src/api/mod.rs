@@ -19,6 +19,7 @@ mod operations;
 pub mod restrictions;
 pub mod retrieval;
 pub mod tenancy;
+pub mod usage;
 
 use app::{App, Routes, Shared};
 use axum::{
@@ -62,6 +63,7 @@ fn routes() -> (Router<App>, utoipa::openapi::OpenApi) {
         .merge(models::routes())
         .merge(collections::routes())
         .merge(documents::routes())
+        .merge(usage::routes())
         .merge(backup::routes())
         .merge(operations::routes())
         .split_for_parts();

@@ -20,6 +20,7 @@ mod restrict;
 mod search;
 mod serve;
 mod text_file;
+mod usage;
 
 use crate::api;
 use clap::{CommandFactory, Parser, Subcommand};

@@ -120,6 +120,16 @@ pub(crate) enum Event<'a> {
         last: &'a str,
         count: usize,
     },
+    /// The names of the documents most or never used did.
+    UsageListed {
+        collection: String,
+        count: usize,
+    },
+    /// Questions that found nothing did.
+    QuestionsListed {
+        collection: String,
+        count: usize,
+    },
     Stored(Named<'a>),
     Removed(Named<'a>),
     Changed {

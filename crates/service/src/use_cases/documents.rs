@@ -117,6 +117,7 @@ impl Service {
         let caller = session.caller()?;
         let collection = session.catalog.find_writable(&caller, collection)?;
         let _turn = self.capacity.writes.turn(session.tenant()).await;
+        self.reauthenticate(session).await?;
         let clearance = session.catalog.clearance(&caller, collection);
         let is_allowed = hidden
             || clearance.is_full()
@@ -125,6 +126,7 @@ impl Service {
             let hint = if hidden { "" } else { "; one that this key may not read takes `hidden=true`" };
             return Err(Kind::NotFound.because(format!("no document {name:?}{hint}")));
         }
+        self.tally.forget(&collection.id, name);
         self.audit(session, Event::Removed(Named::new(collection, name)));
         Ok(())
     }
