@@ -103,6 +103,34 @@ def test_a_write_key_keeps_hidden_documents_in_step_and_cannot_read_them(drive, 
     assert [it["metadata"] for it in listed] == [{"year": 2027}, {}]
 
 
+def test_a_write_key_removes_a_hidden_folder_but_cannot_sift_it_by_metadata(drive):
+    writer = drive.key("acme", "--write")
+    drive("restrict", DOCS, "hr/", "group:hr")
+    sifting = ("document", "remove", DOCS, "--filter", '{"$document": {"$prefix": "hr/"}}', "--dry-run")
+    assert (drive(*sifting, key=writer)["documents"], drive(*sifting)["documents"]) == (0, 2)
+    both = {"filter": '{"year": 2027}', "hidden": "true"}
+    assert drive.http("DELETE", route(DOCS, "/documents"), key=writer, params=both).status_code == 400
+    assert drive("document", "remove", DOCS, "--prefix", "hr/", key=writer)["documents"] == 2
+    assert drive.names(DOCS) == ["canteen.md"]
+
+
+def test_the_file_of_serve_manages_its_own_restrictions_and_opens_no_collection_that_it_drops(drive, tmp_path):
+    staff, file = drive.key("acme"), tmp_path / "kb.yaml"
+
+    def start(**sections):
+        file.write_text(json.dumps(sections))
+        drive.restart("--config", file)
+        return seen(drive, staff)
+
+    collections = [{"path": DOCS, "model": "words"}]
+    restrictions = [{"collection": DOCS, "prefix": "hr/", "readers": ["group:hr"]}]
+    drive("restrict", DOCS, "hr/pay/", "group:payroll")
+    assert start(collections=collections, restrictions=restrictions) == ["canteen.md"]
+    assert 'adds the restriction "hr/" in acme/docs' in drive.log()
+    assert start() == ["canteen.md"] and "its collection left the file too" in drive.log()
+    assert start(collections=collections) == ["canteen.md", "hr/leave.md"]
+
+
 def test_records_bring_their_readers_and_a_change_of_readers_embeds_nothing(remote, folder, server):
     remote("scope", "add", "acme/hr")
     staff, hr = remote.key("acme"), remote.key("acme/hr")

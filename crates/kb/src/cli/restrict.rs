@@ -96,7 +96,7 @@ fn account(DocumentReaders { conditions, keys, members, bindings }: &DocumentRea
     };
     for key in keys {
         let holder = match &key.who.holder {
-            Holder::Scope(name) | Holder::User(name) => name,
+            Holder::Scope(name) | Holder::User(name) | Holder::Admin(name) => name,
         };
         judge(format!("key {} of {holder}", key.who.id), key.reads, &key.met_by, "no, because of");
     }

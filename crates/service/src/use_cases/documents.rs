@@ -25,7 +25,8 @@ const SMALL_UPLOAD_BYTES: usize = 16 << 10;
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Ingested {
     pub passages: usize,
-    /// How many of them were new to the collection.
+    /// How many of them were new to the collection. For a key from which documents may be hidden, how many were
+    /// new to this document.
     pub embedded: usize,
     /// Says what part of a file could not be read.
     pub warning: Option<String>,

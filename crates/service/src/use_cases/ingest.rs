@@ -60,7 +60,15 @@ impl Service {
             let found = writable(session, &catalog, collection)?;
             let (passages, embedded) = match given.as_ref().filter(|it| *it.generation == found.generation) {
                 Some(given) => (self.accept(&catalog, given, &document, claim).await?, 0),
-                None => self.prepare(&catalog, &found.generation, &document, claim).await?,
+                None => {
+                    let (passages, embedded) = self.prepare(&catalog, &found.generation, &document, claim).await?;
+                    let clearance = catalog.clearance(&session.caller_in(&catalog)?, found);
+                    let embedded = match clearance.is_full() {
+                        true => embedded,
+                        false => self.visibly_new(found, &clearance, &document.name, &passages).await?,
+                    };
+                    (passages, embedded)
+                }
             };
             let stored = Stored { passages: passages.len(), embedded };
             // A claim of its own, so that a shortage here does not start the whole document again.

@@ -8,7 +8,7 @@ use crate::{
     service::Service,
     session::Session,
 };
-use llmgw_catalog::{Clearance, Collection};
+use llmgw_catalog::{Clearance, Collection, Key};
 use llmgw_protocol::{EmbeddingModel, Passage, PassageRequest, Resolution, Selection, code};
 
 impl Service {
@@ -27,11 +27,12 @@ impl Service {
             built_in: Some(self.embedders.is_builtin(&model.settings)),
         });
         let (models, clearances) = (models.collect(), catalog.clearances(&caller, &collections));
+        let expires_in = catalog.keys.get(&session.hash).and_then(Key::expires_in);
         Ok(Resolution {
             collections: self.salt_parts_without_search(caller.tenant(), &collections, &clearances).await,
             caller: caller.name,
             models,
-            expires_in_ms: None,
+            expires_in_ms: expires_in.map(|left| left.as_millis() as u64),
         })
     }
 

@@ -10,8 +10,9 @@ use crate::{
 };
 use llmgw_catalog::{Clearance, Collection};
 use llmgw_protocol::Passage;
-use llmgw_store::{DocumentInfo, Size};
+use llmgw_store::{DocumentInfo, NewPassage, Size};
 use sha2::{Digest, Sha256};
+use std::collections::HashSet;
 
 /// What a cache salt is made of: the collections' ids and, if restrictions bear on the caller, a digest of how.
 /// Callers with the same restrictions unmet, whom documents name by the same readers, read the same documents.
@@ -87,6 +88,25 @@ impl Service {
             let past = hidden.map(|prefix| format!("{prefix}{}", char::MAX));
             (from, asked) = (past.fold(format!("{last}\0"), String::max), MAX_PAGE);
         }
+    }
+
+    /// How many of these texts the document did not have before, as far as the caller can see. The number that
+    /// was really embedded would tell a writer whether a hidden document holds a text that it has guessed.
+    pub(super) async fn visibly_new(
+        &self,
+        collection: &Collection,
+        clearance: &Clearance,
+        name: &str,
+        passages: &[NewPassage],
+    ) -> Result<usize> {
+        let (earlier, metadata) = self.store.document_passages(&collection.generation, name, None).await?;
+        let mut texts: HashSet<_> = passages.iter().map(|passage| &passage.embedded.text).collect();
+        if clearance.admits(name, &metadata) {
+            for passage in &earlier {
+                texts.remove(&passage.text);
+            }
+        }
+        Ok(texts.len())
     }
 
     /// A document's passages, or the one at `ord`. None if it is hidden, which the audit log alone is told.

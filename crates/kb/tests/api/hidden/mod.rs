@@ -34,18 +34,26 @@ async fn hidden_documents_change_nothing(store: fn() -> Scratch, first_seed: u64
         let whole = Rig::empty(store()).await;
         let world = World::grow(&whole.admin, seed).await;
         let backup = whole.admin.get("/v1/export").await.text;
-        let mut salts = BTreeMap::new();
-        for caller in &world.callers {
+        let (mut salts, writer) = (BTreeMap::new(), &world.callers[0]);
+        world.use_hidden_documents(&whole.admin, writer).await;
+        let mut compare = async |caller: &Caller, probes: Vec<Probe>| {
             let twin = Rig::empty(store()).await;
             for line in backup.lines().filter_map(|line| world.for_twin(caller, line)) {
                 twin.admin.post("/v1/import", line).await.ok();
             }
-            for probe in probes::all(&world, caller) {
+            for probe in probes {
                 let (got, expected) =
                     (ask(&whole.admin, caller, &probe).await, ask(&twin.admin, caller, &probe).await);
                 assert_eq!(got, expected, "seed {seed}: {caller:?}: {probe:?}");
                 with_text.extend(got.to_string().contains(world::IN_EVERY_TEXT).then_some(probe.route));
             }
+        };
+        for caller in &world.callers {
+            let mut probes = probes::reading(&world, caller);
+            if !caller.writes {
+                probes.extend(probes::writing(&world, caller));
+            }
+            compare(caller, probes).await;
             for (collection, salt) in salts_of(&whole.admin, &world, caller).await {
                 let seen = world.seen_by(caller, &collection);
                 let earlier = salts.entry(salt).or_insert(seen.clone());
@@ -58,6 +66,8 @@ async fn hidden_documents_change_nothing(store: fn() -> Scratch, first_seed: u64
                     seen.iter().filter(|name| world.is_restricted(&collection, name)).count();
             }
         }
+        // Last, since these change the collection.
+        compare(writer, probes::writing(&world, writer)).await;
     }
     // Two services that answered nothing, or hid nothing, would agree too.
     assert!(hidden > 20 && restricted_but_read > 20, "{hidden} {restricted_but_read}");
@@ -92,7 +102,7 @@ async fn ask(service: &Client, caller: &Caller, Probe { route, path, body }: &Pr
 fn forget_what_must_differ(value: &mut Value) {
     match value {
         Value::Object(fields) => {
-            fields.retain(|name, _| name != "milliseconds" && name != "restricted");
+            fields.retain(|name, _| !["milliseconds", "last_used", "last_asked", "restricted"].contains(&&**name));
             fields.values_mut().for_each(forget_what_must_differ);
         }
         Value::Array(items) => {
@@ -109,7 +119,8 @@ async fn every_route_that_a_tenant_can_call_is_probed() {
     let rig = Rig::empty(Scratch::sqlite()).await;
     let world = World::grow(&rig.admin, 0).await;
     let writer = world.callers.iter().find(|caller| caller.writes).unwrap();
-    let probed: BTreeSet<_> = probes::all(&world, writer).into_iter().map(|probe| probe.route).collect();
+    let probes = probes::reading(&world, writer).into_iter().chain(probes::writing(&world, writer));
+    let probed: BTreeSet<_> = probes.map(|probe| probe.route).collect();
     let client = rig.admin.holding(&writer.token);
 
     for (path, methods) in rig.admin.get("/openapi.json").await.ok()["paths"].as_object().unwrap() {

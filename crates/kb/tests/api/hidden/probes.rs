@@ -44,7 +44,8 @@ pub fn mcp(method: &str, params: Value) -> String {
     json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string()
 }
 
-pub fn all(world: &World, caller: &Caller) -> Vec<Probe> {
+/// They leave the catalog and the documents as they were.
+pub fn reading(world: &World, caller: &Caller) -> Vec<Probe> {
     let mut probes = vec![
         post("GET /v1/me", ""),
         post("GET /v1/reach", ""),
@@ -52,11 +53,13 @@ pub fn all(world: &World, caller: &Caller) -> Vec<Probe> {
         post("POST /v1/embeddings", json!({"model": "first", "input": "leave"})),
         post("POST /mcp", mcp("tools/list", json!({}))),
     ];
+    let keep = |time| probe("PATCH /v1/collections/{collection}", &world.collections[0], "", json!({"keep_unanswered": time}));
+    probes.push(keep(Some("1d")));
     probes.extend(searches(world, caller));
     for collection in &world.collections {
         probes.extend(readings(world, caller, collection));
     }
-    probes.extend(writings(world, caller, &world.collections[0]));
+    probes.push(keep(None));
     probes
 }
 
@@ -95,6 +98,11 @@ fn readings(world: &World, caller: &Caller, collection: &String) -> Vec<Probe> {
     let mut probes = vec![
         probe("GET /v1/collections/{collection}", collection, "", ""),
         probe("GET /v1/collections/{collection}/documents", collection, "", ""),
+        probe("GET /v1/collections/{collection}/usage", collection, "", ""),
+        probe("GET /v1/collections/{collection}/usage", collection, "limit=2", ""),
+        probe("GET /v1/collections/{collection}/unused", collection, "", ""),
+        probe("GET /v1/collections/{collection}/unused", collection, "limit=1&from=hr", ""),
+        probe("GET /v1/collections/{collection}/unanswered", collection, "", ""),
     ];
     if !caller.writes {
         probes.push(probe("GET /v1/collections/{collection}/documents", collection, "hidden=true", ""));
@@ -123,17 +131,28 @@ fn readings(world: &World, caller: &Caller, collection: &String) -> Vec<Probe> {
     probes
 }
 
-/// Only the last caller's succeed.
-fn writings(world: &World, caller: &Caller, collection: &str) -> Vec<Probe> {
+/// Only the writer's succeed.
+pub fn writing(world: &World, caller: &Caller) -> Vec<Probe> {
+    let collection = &world.collections[0];
     let text = json!({"sections": [{"text": "A text that no other document has."}]});
     let mut probes = vec![
         post("POST /v1/collections", json!({"path": collection, "model": "first"})),
         probe("PATCH /v1/collections/{collection}", collection, "", json!({"context": 900})),
     ];
+    let side = escaped(r#"{"side": true}"#);
+    for query in ["prefix=hr&dry_run=true", &format!("filter={side}&dry_run=true"), "prefix=legal/"] {
+        probes.push(probe("DELETE /v1/collections/{collection}/documents", collection, query, ""));
+    }
     let names: Vec<_> =
         world.documents_of(collection).map(|it| format!("name={}", escaped(&it.name))).collect();
     for name in &names[..if caller.writes { names.len() } else { 2 }] {
         probes.push(probe("DELETE /v1/collections/{collection}/document", collection, name, ""));
+    }
+    // With all that it can see gone, the writer tries the text of a hidden document.
+    let seen = world.seen_by(caller, collection);
+    if let Some(hidden) = world.documents_of(collection).find(|it| !seen.contains(&it.name)) {
+        let (name, guess) = (format!("name={}", escaped(&hidden.name)), json!({"sections": hidden.sections}));
+        probes.push(probe("PUT /v1/collections/{collection}/document", collection, &name, guess));
     }
     probes.extend([
         probe("PUT /v1/collections/{collection}/document", collection, &names[0], text),

@@ -16,6 +16,7 @@ const GROUPS: [&str; 4] = ["hr", "legal", "eng", "ann"];
 pub struct Document {
     pub collection: String,
     pub name: String,
+    pub sections: Vec<Value>,
     readers: Option<Vec<String>>,
 }
 
@@ -133,9 +134,10 @@ impl World {
                 own = (rng.u8(..3) == 0).then(|| readers(rng, scopes));
                 let body = json!({"sections": sections, "metadata": metadata, "readers": own});
                 admin.send("PUT", &route(&name), body.to_string()).await.ok();
-                admin.post("/v1/query", json!({"collections": [collection], "question": "leave"})).await.ok();
+                let question = json!({"collections": [collection], "question": "leave"});
+                admin.post("/v1/explain", json!({"query": question})).await.ok();
             }
-            self.documents.push(Document { collection: collection.into(), name, readers: own });
+            self.documents.push(Document { collection: collection.into(), name, sections, readers: own });
         }
         for _ in 0..rng.usize(..4) {
             let (prefix, readers) = (rng.choice(PREFIXES).unwrap(), readers(rng, scopes));
@@ -191,9 +193,20 @@ impl World {
             person.asserted = json!({field: identity});
             self.callers.push(person);
         }
-        // Last, since its probes change the collection.
         let writer = caller(key(json!({"scope": "acme", "write": true})).await, "acme");
-        self.callers.push(Caller { writes: true, ..writer });
+        // First, so that only its own searches have been counted when it asks for the usage.
+        self.callers.insert(0, Caller { writes: true, ..writer });
+    }
+
+    /// Puts the documents that are hidden from the caller among the most used, and counts no other.
+    pub async fn use_hidden_documents(&self, admin: &Client, caller: &Caller) {
+        for Document { collection, name, .. } in self.documents.iter().step_by(2) {
+            if !self.seen_by(caller, collection).contains(name) {
+                let filter = json!({"$document": name}).to_string();
+                let query = json!({"collections": [collection], "question": IN_EVERY_TEXT, "filter": filter, "mode": "text"});
+                admin.post("/v1/query", query).await.ok();
+            }
+        }
     }
 
     pub fn documents_of<'a>(&'a self, collection: &'a str) -> impl Iterator<Item = &'a Document> {
