@@ -1,6 +1,6 @@
 //! Turns the hits of a search into the sources that a model is given.
 //!
-//! A [`Plan`] is made from what the index knows of each document's structure. Its owner reads the planned
+//! A [`plan`] is made from what the index knows of each document's structure. Its owner reads the planned
 //! passages from the store, and each [`Planned`] source then writes its text.
 
 mod growth;
