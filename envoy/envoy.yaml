@@ -73,13 +73,17 @@ static_resources:
                             cluster: chat
                             auto_host_rewrite: true
                             timeout: 0s
-                        # For agents that search for themselves. The filter hands the service their credentials.
+                        # For agents that search for themselves.
                         - name: mcp
                           match: {path: /v1/llmgw/mcp}
                           route:
                             cluster: kb
                             prefix_rewrite: /mcp
                             timeout: 60s
+                          # The filter leaves the caller's credentials here, so that no other route can get them.
+                          request_headers_to_add:
+                            - header: {key: authorization, value: "%FILTER_STATE(wasm.llmgw.mcp.authorization:PLAIN)%"}
+                            - header: {key: x-llmgw-gateway, value: "%FILTER_STATE(wasm.llmgw.mcp.gateway:PLAIN)%"}
                         - name: refused
                           match: {prefix: /}
                           direct_response:

@@ -142,7 +142,13 @@ def ext_authz() -> Json:
 
 
 def mcp_route(cluster: str = "kb", path: str = "/v1/llmgw/mcp", rewritten: str = "/mcp") -> Json:
-    return {"match": {"path": path}, "route": {"cluster": cluster, "prefix_rewrite": rewritten}}
+    values = {"authorization": "authorization", "x-llmgw-gateway": "gateway"}
+    headers = [
+        {"header": {"key": key, "value": f"%FILTER_STATE(wasm.llmgw.mcp.{name}:PLAIN)%"}}
+        for key, name in values.items()
+    ]
+    route = {"cluster": cluster, "prefix_rewrite": rewritten}
+    return {"match": {"path": path}, "route": route, "request_headers_to_add": headers}
 
 
 def _address(port: int) -> Json:
