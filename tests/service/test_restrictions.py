@@ -178,6 +178,22 @@ def test_a_file_brings_a_thousand_readers_which_survive_a_backup(remote, tmp_pat
         assert [seen_by(other, groups=it) for it in groups] == [[], ["a"], ["a", "b.md"]]
 
 
+def test_a_new_version_of_a_file_keeps_its_readers_until_they_are_taken_away(drive, folder):
+    writer = drive.key("acme", "--write")
+
+    def put(readers):
+        query = {"name": "canteen.md", "readers": readers}
+        drive.http("PUT", route(DOCS, "/file"), params=query, content=b"Soup rules.").raise_for_status()
+
+    put('["group:cooks"]')
+    (folder / "canteen.md").write_text("Stew rules.")
+    drive("ingest", DOCS, folder, key=writer)
+    assert drive("document", "show", DOCS, "canteen.md")[0]["text"] == "Stew rules."
+    assert "canteen.md" not in seen(drive, writer)
+    put("null")
+    assert "canteen.md" in seen(drive, writer)
+
+
 def test_the_configuration_file_sets_restrictions_and_one_without_them_lifts_none(drive, tmp_path):
     staff, file = drive.key("acme"), tmp_path / "kb.yaml"
 

@@ -54,7 +54,8 @@ pub struct Upload {
     pub name: String,
     /// A JSON object, laid over the file's own metadata.
     pub metadata: Option<String>,
-    /// A JSON list that limits the document to these readers: `group:NAME`, `user:NAME` or `scope:PATH`.
+    /// A JSON list that limits the document to these readers: `group:NAME`, `user:NAME` or `scope:PATH`. Left out,
+    /// the file keeps those of its earlier version. `null` takes them away.
     pub readers: Option<String>,
 }
 
@@ -120,7 +121,7 @@ async fn put_file(
     let mut metadata: Metadata =
         json::parse(metadata.as_deref().unwrap_or("{}").as_bytes()).map_err(|it| it.within("metadata"))?;
     if let Some(readers) = readers {
-        let readers: Vec<String> = json::parse(readers.as_bytes()).map_err(|it| it.within("readers"))?;
+        let readers: Option<Vec<String>> = json::parse(readers.as_bytes()).map_err(|it| it.within("readers"))?;
         metadata.insert(READERS_FIELD.into(), readers.into());
     }
     put(&service, &session, &collection, name, Some(metadata), request).await

@@ -186,7 +186,12 @@ impl Service {
         let attempt = || async {
             let Read { mut content, digest, warning, vectors } =
                 self.reader.read(claim.tenant(), &source, &bytes, &admit).await?;
-            self.take_own_readers(session, &collection, &mut content.metadata).await?;
+            match source {
+                Source::File { .. } if !content.metadata.contains_key(READERS_FIELD) => {
+                    self.keep_own_readers(&collection, &name, &mut content.metadata).await?;
+                }
+                _ => self.take_own_readers(session, &collection, &mut content.metadata).await?,
+            }
             let document = Arc::new(Document::new(name.clone(), digest, content));
             let given = Given::new(generation, vectors);
             let stored = self.ingest(session, &collection.id, document, given, &claim).await?;

@@ -54,7 +54,6 @@ pub(super) struct Search {
     /// Whether a context size may decide the number of sources.
     pub k_is_default: bool,
     pub filter: Option<Filter>,
-    pub is_shadow: bool,
     pub mode: Mode,
     /// A trial, whose passages go to nobody.
     pub is_shadow: bool,
@@ -87,7 +86,6 @@ impl Search {
             k: checked_k(request.k, MAX_K)?,
             k_is_default: request.k_is_default,
             filter: parsed(request.filter)?,
-            is_shadow: request.shadow,
             mode: Mode::Hybrid,
             is_shadow: request.shadow,
         })
@@ -113,7 +111,6 @@ impl Search {
             k_is_default: request.k.is_none(),
             answer: request.answer.map(|text| ends(&text, MAX_ANSWER_BYTES)),
             filter: parsed(request.filter)?,
-            is_shadow: false,
             mode: request.mode,
             is_shadow: false,
         })

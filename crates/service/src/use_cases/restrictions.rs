@@ -185,6 +185,19 @@ impl Service {
         self.note_own_readers(session, &collection.id, metadata).await
     }
 
+    /// A file has no place for readers, so a new version from a folder or the console must not open it to all.
+    pub(super) async fn keep_own_readers(
+        &self,
+        collection: &Collection,
+        name: &str,
+        metadata: &mut Metadata,
+    ) -> Result<()> {
+        let earlier = self.store.documents(&collection.generation, name, 1).await?.pop();
+        let earlier = earlier.filter(|document| document.name == name);
+        metadata.extend(earlier.and_then(|mut document| document.metadata.remove_entry(READERS_FIELD)));
+        Ok(())
+    }
+
     pub(super) async fn note_own_readers(
         &self,
         session: &Session,

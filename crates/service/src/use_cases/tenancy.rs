@@ -87,7 +87,7 @@ impl Service {
     }
 
     /// For `serve --config`: manages only what the file declares, and logs what it does.
-    pub async fn configure(&self, Admin(session): &Admin, manifest: &Manifest) -> Result<()> {
+    pub async fn configure(&self, _: &Admin, manifest: &Manifest) -> Result<()> {
         let ((earlier, warnings), mut changes) = loop {
             let empty = self.empty_collections().await?;
             let configure = |catalog: &mut Catalog| {
