@@ -7,7 +7,11 @@ from processor import Processor
 
 @pytest.fixture(scope="session")
 def servers():
-    with scripted.Retrieval() as kb, Upstream(scripted.embed) as embeddings, Upstream(scripted.model) as model:
+    with (
+        scripted.Retrieval() as kb,
+        Upstream(scripted.embed) as embeddings,
+        Upstream(scripted.model) as model,
+    ):
         yield Servers(kb, embeddings, model)
 
 

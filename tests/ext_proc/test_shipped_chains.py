@@ -28,7 +28,9 @@ def ai_gateway(servers, processor, objects, others=(), pool=False, off=()):
     on = [it for it in filters_on(objects, "generated") if it not in off] + [PREFIX + AI]
     routes = [route("model", on, **BY_MODEL), route(None, on)]
     replayer = ext_proc("replayer", "NONE", "replayer")
-    with running(servers, processor, filters, routes, always=["picker", "guardrail"], upstream=replayer) as it:
+    with running(
+        servers, processor, filters, routes, always=["picker", "guardrail"], upstream=replayer
+    ) as it:
         yield it
 
 
@@ -56,7 +58,13 @@ def test_the_shipped_orders_among_all_other_filters():
     others = ("jwt_authn", "lua", "ext_proc", "rbac", "local_ratelimit", "ratelimit")
     assert order(load(PLAIN), others) == [*others, "wasm"]
     # Limits on tokens and rules for a model need the header that the AI gateway sets.
-    assert order(load(WITH_AI), others, has_ai_routes=True) == ["jwt_authn", "wasm", "buffer", AI, *others[1:]]
+    assert order(load(WITH_AI), others, has_ai_routes=True) == [
+        "jwt_authn",
+        "wasm",
+        "buffer",
+        AI,
+        *others[1:],
+    ]
 
 
 def team_route(name, path, **headers):

@@ -36,7 +36,10 @@ class Updated(Envoy):
         [chain] = config["static_resources"]["listeners"][0]["filter_chains"]
         source = {"path_config_source": {"path": str(file)}, "resource_api_version": "V3"}
         discovery = {"config_source": source, "type_urls": [TYPE + "filters.http.wasm.v3.Wasm"]}
-        chain["filters"][0]["typed_config"]["http_filters"][1] = {"name": "llmgw", "config_discovery": discovery}
+        chain["filters"][0]["typed_config"]["http_filters"][1] = {
+            "name": "llmgw",
+            "config_discovery": discovery,
+        }
         self.use("1")
 
     def use(self, version: str) -> None:

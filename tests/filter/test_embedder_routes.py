@@ -11,7 +11,9 @@ def model(name: str, built_in: bool) -> Json:
 
 def calls(server: Upstream) -> set[tuple[str | None, ...]]:
     embeds = [it for it in server.requests if "input" in it.json]
-    return {(it.json["model"], it.path, it.headers["authorization"], it.headers["x-llmgw-cut"]) for it in embeds}
+    return {
+        (it.json["model"], it.path, it.headers["authorization"], it.headers["x-llmgw-cut"]) for it in embeds
+    }
 
 
 def test_models_on_four_servers_make_one_search(servers: Servers) -> None:
@@ -38,7 +40,9 @@ def test_models_on_four_servers_make_one_search(servers: Servers) -> None:
         assert (len(calls(gateway.kb)), calls(gateway.embeddings)) == (1, set())
 
 
-def test_without_models_a_built_in_one_goes_to_the_service_beside_another_or_after_a_404(gateway: Gateway) -> None:
+def test_without_models_a_built_in_one_goes_to_the_service_beside_another_or_after_a_404(
+    gateway: Gateway,
+) -> None:
     def asked() -> list[list[str | None]]:
         assert gateway.ask().headers["x-llmgw-retrieval"] == "found"
         return [[call[0] for call in calls(server)] for server in (gateway.kb, gateway.embeddings)]

@@ -154,7 +154,10 @@ def test_the_401_is_in_the_clients_own_shape(locked: Gateway) -> None:
         locked.client.post("/v1/messages", json=chat()),
         locked.client.get("/v1/models", headers={"anthropic-version": "2023-06-01"}),
     ):
-        assert (response.json()["type"], response.json()["error"]["type"]) == ("error", "authentication_error")
+        assert (response.json()["type"], response.json()["error"]["type"]) == (
+            "error",
+            "authentication_error",
+        )
 
 
 def test_a_preflight_passes_without_the_key_and_without_a_body(locked: Gateway) -> None:

@@ -69,7 +69,11 @@ def test_in_shadow_the_search_is_logged_and_the_model_gets_the_request_as_sent(r
     assert "llmgw" not in str(request.headers) and request.headers["accept-encoding"] != "identity"
     assert routed.searched["shadow"] is True
     entry = routed.envoy.access_log("shadow")
-    assert (entry["result"], entry["sources"], entry["collections"]) == ("shadow-found", "handbook.md#0", "c1")
+    assert (entry["result"], entry["sources"], entry["collections"]) == (
+        "shadow-found",
+        "handbook.md#0",
+        "c1",
+    )
     assert [count(routed, it) for it in ("shadow_found", "found")] == [before[0] + 1, before[1]]
 
 
@@ -86,7 +90,9 @@ def test_in_shadow_the_search_is_logged_and_the_model_gets_the_request_as_sent(r
         pytest.param("skipped", None, padded(70_000), {}, id="too large"),
     ],
 )
-def test_shadow_refuses_nothing(routed: Gateway, outcome: str, reply: Any, body: bytes, headers: Json) -> None:
+def test_shadow_refuses_nothing(
+    routed: Gateway, outcome: str, reply: Any, body: bytes, headers: Json
+) -> None:
     routed.kb.replies["search"] = reply
     before = count(routed, f"shadow_{outcome}"), count(routed, outcome)
     assert result(routed, "shadow", body, **headers) == "shadow"

@@ -97,7 +97,9 @@ def test_a_silent_server_holds_up_no_other_servers_searches_writes_or_moves(flee
         finally:
             over.set()
     assert [write.result().status_code for write in writes] == [200] * 6
-    assert any("too many questions wait for the embeddings server eu-gpu" in it.result().text for it in searches)
+    assert any(
+        "too many questions wait for the embeddings server eu-gpu" in it.result().text for it in searches
+    )
 
 
 def test_a_model_goes_to_another_server_only_if_that_runs_the_same_weights(fleet):
@@ -110,7 +112,10 @@ def test_a_model_goes_to_another_server_only_if_that_runs_the_same_weights(fleet
 
         return respond
 
-    for change, says in [(lambda it: it[::-1], "has a cosine of"), (lambda it: it[:99], "99 dimensions, not 256")]:
+    for change, says in [
+        (lambda it: it[::-1], "has a cosine of"),
+        (lambda it: it[:99], "99 dimensions, not 256"),
+    ]:
         fleet.keyless.respond = altered(change)
         assert says in kb.refusal("model", "set", "gpu", "--server", "keyless")
     fleet.keyless.reset()

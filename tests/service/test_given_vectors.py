@@ -44,7 +44,9 @@ def nearest(kb, question):
     return hit["document"], hit["ord"], round(hit["vector_score"], 1)
 
 
-def test_an_index_moves_over_with_only_a_sample_embedded_and_a_second_run_uploads_nothing(remote, server, folder):
+def test_an_index_moves_over_with_only_a_sample_embedded_and_a_second_run_uploads_nothing(
+    remote, server, folder
+):
     write_files(folder, {"old.jsonl": records(250)})
     summary = remote("ingest", "acme/docs", folder)
     assert (summary["added"], summary["passages"], summary["embedded"]) == (250, 250, 0)
@@ -155,7 +157,12 @@ def test_a_text_that_comes_again_without_its_vector_is_embedded(remote):
 
 
 def test_a_field_of_that_name_which_holds_words_stays_metadata(remote, folder):
-    fields = [{"vector": "CVSS:3.1/AV:N"}, {"vector": ["tick", "flea"]}, {"embedding": "none"}, {"vector": []}]
+    fields = [
+        {"vector": "CVSS:3.1/AV:N"},
+        {"vector": ["tick", "flea"]},
+        {"embedding": "none"},
+        {"vector": []},
+    ]
     lines = [json.dumps({"text": f"Text {n}.", **it}) for n, it in enumerate(fields)]
     write_files(folder, {"a.jsonl": "\n".join([*lines, '{"text": "Bad.", "embedding": [1, null]}'])})
     assert "a.jsonl/5: embedding: invalid type: null" in remote.refusal("ingest", "acme/docs", folder)
@@ -177,5 +184,7 @@ def test_the_real_model_knows_its_own_vectors_however_the_old_index_made_them(kb
     pages.append((ROOT / "LICENSE").read_text()[:8000])
     for text, other in zip(pages, [*pages[1:], pages[0]], strict=True):
         made = kb.http("POST", "/v1/embeddings", {"model": MODEL, "input": embedded(text, other)}).json()
-        answer = put(kb, "a", {"text": text, "vector": made["data"][0]["embedding"]}, collection=kb.collection())
+        answer = put(
+            kb, "a", {"text": text, "vector": made["data"][0]["embedding"]}, collection=kb.collection()
+        )
         assert answer.status_code == (200 if is_taken else 422), answer.text

@@ -114,7 +114,9 @@ def test_a_write_key_removes_a_hidden_folder_but_cannot_sift_it_by_metadata(driv
     assert drive.names(DOCS) == ["canteen.md"]
 
 
-def test_the_file_of_serve_manages_its_own_restrictions_and_opens_no_collection_that_it_drops(drive, tmp_path):
+def test_the_file_of_serve_manages_its_own_restrictions_and_opens_no_collection_that_it_drops(
+    drive, tmp_path
+):
     staff, file = drive.key("acme"), tmp_path / "kb.yaml"
 
     def start(**sections):

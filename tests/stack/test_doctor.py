@@ -79,7 +79,10 @@ class Engine:
 
 def lua(name, body):
     code = {"inline_string": f"function envoy_on_request(request)\n{body}\nend"}
-    return {"name": name, "typed_config": {"@type": TYPE + "filters.http.lua.v3.Lua", "default_source_code": code}}
+    return {
+        "name": name,
+        "typed_config": {"@type": TYPE + "filters.http.lua.v3.Lua", "default_source_code": code},
+    }
 
 
 def replaying(when, then=""):
@@ -90,7 +93,10 @@ def replaying(when, then=""):
         local body = seen and seen.body
         if body and {when} then {then} request:body():setBytes(body) end"""
     buffer = {"@type": TYPE + "filters.http.buffer.v3.Buffer", "max_request_bytes": 1 << 20}
-    return {"before": [lua("keep", keep)], "after": [{"name": "hold", "typed_config": buffer}, lua("replay", replay)]}
+    return {
+        "before": [lua("keep", keep)],
+        "after": [{"name": "hold", "typed_config": buffer}, lua("replay", replay)],
+    }
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +199,7 @@ def test_the_shipped_gateway_passes_with_the_built_in_model(parts, tmp_path):
 def test_an_ordinary_key_checks_what_it_reads(parts, sound, doctor):
     findings = doctor(sound, "--skip", "salt,buffer", LLMGW_KB_KEY=parts.kb.key("acme"))
     assert_only(findings)
-    assert list(findings) == "service store model filter chat retrieval answer prompt stream default".split()
+    assert list(findings) == ["service", "store", "model", "filter", "chat", "retrieval", "answer", "prompt", "stream", "default"]
 
 
 def test_the_prompts_tokens_show_that_the_model_got_the_passage(parts, sound, doctor):
@@ -249,7 +255,9 @@ def test_a_filter_that_admits_only_known_callers_gets_true_advice(parts, doctor)
         findings = doctor(proxy.url, *flags, lock=True)
         assert_only(findings)
         assert "only known callers" in findings["filter"]["found"]
-        assert_only(doctor(proxy.url, *flags, LLMGW_GATEWAY_TOKEN=stranger), identity=("warning", "binding add"))
+        assert_only(
+            doctor(proxy.url, *flags, LLMGW_GATEWAY_TOKEN=stranger), identity=("warning", "binding add")
+        )
     with envoy(parts, LOCKED, secret="not-the-one") as proxy:
         findings = doctor(proxy.url, *flags, LLMGW_GATEWAY_TOKEN=TOKEN)
         assert_only(findings, identity=("failed", "LLMGW_KB_GATEWAY_SECRET"))
@@ -270,7 +278,11 @@ def test_the_refusal_of_a_model_server_is_not_taken_for_the_filters(parts, docto
 
 @pytest.mark.parametrize(
     ("plugin", "status", "says"),
-    [({}, "ok", "is searched"), ({"mode": "shadow"}, "warning", "shadow"), ({"percent": 0}, "ok", "`percent`")],
+    [
+        ({}, "ok", "is searched"),
+        ({"mode": "shadow"}, "warning", "shadow"),
+        ({"percent": 0}, "ok", "`percent`"),
+    ],
 )
 def test_a_default_is_told_apart_from_its_shadow(parts, doctor, plugin, status, says):
     parts.kb("default", "set", "acme", "acme/rules")

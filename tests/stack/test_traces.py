@@ -146,7 +146,9 @@ def test_a_chat_requests_spans_arrive_under_the_clients_trace_id(traced):
         Envoy(PLUGIN, {"kb": kb.port, "embeddings": kb.port, "model": model.port}) as envoy,
     ):
         headers |= {"authorization": f"Bearer {key}", "x-llmgw-knowledge": "handbook"}
-        answer = httpx.post(envoy.url + CHAT, json=chat(QUESTION), headers=headers, trust_env=False, timeout=120)
+        answer = httpx.post(
+            envoy.url + CHAT, json=chat(QUESTION), headers=headers, trust_env=False, timeout=120
+        )
     assert answer.headers["x-llmgw-retrieval"] == "found"
     spans = collector.trace(trace, "POST /v1/search")
     assert sorted(spans) == [
@@ -189,7 +191,9 @@ def test_the_search_of_the_mcp_server_is_traced(traced):
     headers |= {"authorization": f"Bearer {kb.key('acme')}", "x-llmgw-knowledge": "remote"}
     call = {"name": "search", "arguments": {"query": QUESTION}}
     body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
-    assert PASSAGE in httpx.post(f"{kb.url}/mcp", json=body, headers=headers, trust_env=False, timeout=60).text
+    assert (
+        PASSAGE in httpx.post(f"{kb.url}/mcp", json=body, headers=headers, trust_env=False, timeout=60).text
+    )
     assert {"POST /mcp > embed", "POST /mcp > search"} <= collector.trace(trace, "POST /mcp").keys()
 
 
@@ -228,16 +232,21 @@ def test_a_traceparent_that_makes_no_sense_starts_a_new_trace(traced, value):
     collector, server, kb = traced
     query(kb, {"traceparent": value}).raise_for_status()
     trace = server.requests[0].headers["traceparent"].split("-")[1]
-    root = wait_for(lambda: [it for it in collector.spans() if (it.trace, it.parent) == (trace, "")], "a root")
+    root = wait_for(
+        lambda: [it for it in collector.spans() if (it.trace, it.parent) == (trace, "")], "a root"
+    )
     assert [span.name for span in root] == ["POST /v1/query"]
 
 
 @pytest.mark.parametrize(
-    "off", [{"OTEL_EXPORTER_OTLP_ENDPOINT": ""}, {"OTEL_SDK_DISABLED": "true"}, {"OTEL_TRACES_EXPORTER": "none"}]
+    "off",
+    [{"OTEL_EXPORTER_OTLP_ENDPOINT": ""}, {"OTEL_SDK_DISABLED": "true"}, {"OTEL_TRACES_EXPORTER": "none"}],
 )
 def test_tracing_can_be_off(tmp_path, off):
     with Collector() as collector, Upstream(models) as server:
-        with Kb(tmp_path, *flags_for(server), env=collector.env(OTEL_EXPORTER_OTLP_PROTOCOL="grpc", **off)) as kb:
+        with Kb(
+            tmp_path, *flags_for(server), env=collector.env(OTEL_EXPORTER_OTLP_PROTOCOL="grpc", **off)
+        ) as kb:
             fill(kb)
             query(kb, new_trace()[1]).raise_for_status()
             assert kb.stop() == 0

@@ -71,7 +71,8 @@ fn declare_restrictions(
     ledger: &mut Ledger,
 ) -> Result<()> {
     each("restrictions", restrictions, |declared| {
-        let (name, found) = (&declared.collection, catalog.find_readable(&Caller::admin(), &declared.collection));
+        let (name, found) =
+            (&declared.collection, catalog.find_readable(&Caller::admin(), &declared.collection));
         let Some(collection) = ledger.borrow(catalog, "restrictions", name, found)? else { return Ok(()) };
         let collection = catalog.collection_by_id(&collection).expect("it was just found").path();
         let restriction = catalog.restrict(DeclaredRestriction { collection, ..declared })?;
@@ -117,7 +118,9 @@ fn prune_restrictions(catalog: &mut Catalog, ledger: &mut Ledger, empty: &HashSe
     let staying = catalog.collections.iter().filter(|it| ledger.is_dropped(*it) && !empty.contains(&it.id));
     let staying: HashSet<_> = staying.map(|collection| &collection.id).collect();
     ledger.prune(&mut catalog.restrictions, |restriction| {
-        staying.contains(&restriction.collection).then(|| "its collection left the file too, and stays".into())
+        staying
+            .contains(&restriction.collection)
+            .then(|| "its collection left the file too, and stays".into())
     });
 }
 

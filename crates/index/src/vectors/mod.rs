@@ -73,7 +73,7 @@ impl<'a> Vectors<'a> {
         (&self.values[slot * self.dimensions..][..self.dimensions], self.scales[slot])
     }
 
-    fn get(&self, slot: usize) -> Vec<f32> {
+    pub(crate) fn get(&self, slot: usize) -> Vec<f32> {
         restored(self.raw(slot))
     }
 

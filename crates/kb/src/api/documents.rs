@@ -121,7 +121,8 @@ async fn put_file(
     let mut metadata: Metadata =
         json::parse(metadata.as_deref().unwrap_or("{}").as_bytes()).map_err(|it| it.within("metadata"))?;
     if let Some(readers) = readers {
-        let readers: Option<Vec<String>> = json::parse(readers.as_bytes()).map_err(|it| it.within("readers"))?;
+        let readers: Option<Vec<String>> =
+            json::parse(readers.as_bytes()).map_err(|it| it.within("readers"))?;
         metadata.insert(READERS_FIELD.into(), readers.into());
     }
     put(&service, &session, &collection, name, Some(metadata), request).await

@@ -2,7 +2,6 @@
 
 use super::{
     app::{Routes, Shared},
-    documents::Page,
     extractors::{Named, Params},
     failure::Answer,
 };
@@ -23,6 +22,17 @@ pub fn routes() -> Routes {
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub struct Top {
+    /// At most 1,000, which is the default.
+    pub limit: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Page {
+    /// The first name to list. For the next page, give the last name with a NUL added.
+    #[serde(default)]
+    pub from: String,
     /// At most 1,000, which is the default.
     pub limit: Option<u32>,
 }

@@ -95,7 +95,8 @@ impl Document {
             }
             Self::Remove { collection, name: Some(name), .. } => {
                 let deletion = Deletion { name, hidden: true };
-                let deleted: Deleted = client.delete(&["collections", &collection, "document"], &deletion).await?;
+                let deleted: Deleted =
+                    client.delete(&["collections", &collection, "document"], &deletion).await?;
                 out.field(&deleted, &deleted.name)
             }
         }

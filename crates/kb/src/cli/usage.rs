@@ -1,7 +1,7 @@
 //! The commands that show how a collection is used.
 
 use super::{client::Client, output::Output};
-use crate::api::{documents::Page, usage::Top};
+use crate::api::usage::{Page, Top};
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 use llmgw_service::{CollectionInfo, DocumentUsage, Unanswered};

@@ -61,7 +61,8 @@ impl Service {
             let (passages, embedded) = match given.as_ref().filter(|it| *it.generation == found.generation) {
                 Some(given) => (self.accept(&catalog, given, &document, claim).await?, 0),
                 None => {
-                    let (passages, embedded) = self.prepare(&catalog, &found.generation, &document, claim).await?;
+                    let (passages, embedded) =
+                        self.prepare(&catalog, &found.generation, &document, claim).await?;
                     let clearance = catalog.clearance(&session.caller_in(&catalog)?, found);
                     let embedded = match clearance.is_full() {
                         true => embedded,

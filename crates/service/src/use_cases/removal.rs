@@ -88,7 +88,9 @@ impl Service {
         let caller = session.caller()?;
         let collection = session.catalog.find_writable(&caller, collection)?;
         if removal.hidden && removal.filter.is_some() {
-            return Err(Kind::Invalid.because("`hidden` takes no filter: the admin key filters every document"));
+            return Err(
+                Kind::Invalid.because("`hidden` takes no filter: the admin key filters every document")
+            );
         }
         let reader = if removal.hidden { Caller::admin() } else { caller };
         let clearance = session.catalog.clearance(&reader, collection);

@@ -102,7 +102,9 @@ async fn ask(service: &Client, caller: &Caller, Probe { route, path, body }: &Pr
 fn forget_what_must_differ(value: &mut Value) {
     match value {
         Value::Object(fields) => {
-            fields.retain(|name, _| !["milliseconds", "last_used", "last_asked", "restricted"].contains(&&**name));
+            fields.retain(|name, _| {
+                !["milliseconds", "last_used", "last_asked", "restricted"].contains(&&**name)
+            });
             fields.values_mut().for_each(forget_what_must_differ);
         }
         Value::Array(items) => {

@@ -53,7 +53,14 @@ pub fn reading(world: &World, caller: &Caller) -> Vec<Probe> {
         post("POST /v1/embeddings", json!({"model": "first", "input": "leave"})),
         post("POST /mcp", mcp("tools/list", json!({}))),
     ];
-    let keep = |time| probe("PATCH /v1/collections/{collection}", &world.collections[0], "", json!({"keep_unanswered": time}));
+    let keep = |time| {
+        probe(
+            "PATCH /v1/collections/{collection}",
+            &world.collections[0],
+            "",
+            json!({"keep_unanswered": time}),
+        )
+    };
     probes.push(keep(Some("1d")));
     probes.extend(searches(world, caller));
     for collection in &world.collections {
