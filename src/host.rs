@@ -10,6 +10,8 @@ pub trait Host {
 
     /// Replaces or removes every line of a header. Only until the headers have been let go.
     fn set_request_header(&mut self, name: &str, value: Option<&str>);
+    /// Leaves a value in the request's state, from which a route may make a header. No other route gets it.
+    fn offer_to_route(&mut self, name: &str, value: &str);
     /// The first `len` bytes that the proxy has of the request's body.
     fn request_body(&self, len: usize) -> Option<Vec<u8>>;
     /// Edits the frame being delivered. Never for a body that has been paused: that takes [`Step::Splice`].

@@ -11,6 +11,8 @@ use crate::request::intent::Options;
 use crate::telemetry::{Timer, field, printable};
 use crate::trust::Standing;
 use crate::worker::Worker;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use llmgw_protocol::{DEFAULT_K, MAX_K, Query, Resolution, SearchRequest, SearchResponse, Selection};
 use std::rc::Rc;
 
@@ -144,6 +146,11 @@ impl Retrieval {
         let (_, response) = self.receive(token, answer, host)?;
         let resolution = response.and_then(|response| self.callouts.read_resolution(response, true, host));
         Some(resolution.map(|resolution| resolution.collections))
+    }
+
+    /// In place of collections that cannot be learned: what makes a salt that no other caller has.
+    pub fn private_salt_part(&self) -> String {
+        ["caller ", &STANDARD.encode(&self.cache_key)].concat()
     }
 
     pub fn on_answer(

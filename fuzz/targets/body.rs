@@ -75,6 +75,10 @@ fn check_body(worker: &Rc<Worker>, path: &str, body: &[u8]) {
     assert!(answer.is_none_or(|text| (1..=llmgw_protocol::MAX_ANSWER_BYTES).contains(&text.len())));
     proxy.respond();
     if proxy.world.outcomes == [Outcome::NoQuestion] {
+        // Only a step of a stored conversation makes a second call, for its salt.
+        if proxy.world.calls == 2 {
+            return splicing::assert_spliced(body, &proxy.forwarded);
+        }
         return assert_eq!(proxy.forwarded, body);
     }
     // A limit that was lowered is a second edit.

@@ -12,6 +12,7 @@ use llmgw_rag::host::{Call, Edit, Host, Step};
 use llmgw_rag::request::caller::Caller;
 use llmgw_rag::request::headers::Headers;
 use llmgw_rag::request::intent::Intent;
+use llmgw_rag::request::mcp;
 use llmgw_rag::telemetry::{Outcome, Timer};
 use llmgw_rag::worker::Worker;
 use serde_json::{Value, json};
@@ -57,6 +58,7 @@ type Lines = Vec<(String, Vec<u8>)>;
 struct Recorder {
     properties: Lines,
     forwarded: Lines,
+    offered: Lines,
     calls: u32,
 }
 
@@ -68,6 +70,9 @@ impl Host for Recorder {
     fn set_request_header(&mut self, name: &str, value: Option<&str>) {
         self.forwarded.retain(|(known, _)| known != name);
         self.forwarded.extend(value.map(|value| (name.to_owned(), value.into())));
+    }
+    fn offer_to_route(&mut self, name: &str, value: &str) {
+        self.offered.push((name.to_owned(), value.into()));
     }
     fn call(&mut self, call: &Call) -> Option<u32> {
         let body = serde_json::from_slice::<Value>(call.body).unwrap().to_string();
@@ -114,17 +119,18 @@ fn check_request(input: &[u8], worker: &Rc<Worker>) {
     // Envoy refuses these itself.
     sent.retain(|(_, value)| !value.iter().any(|byte| byte.is_ascii_control() && *byte != b'\t'));
     let headers = Headers(sent.iter().map(|(name, value)| (name.as_bytes(), &value[..])).collect());
-    let mut host = Recorder { properties, forwarded: sent.clone(), calls: 0 };
+    let mut host = Recorder { properties, forwarded: sent.clone(), ..Recorder::default() };
     let caller = Caller::of(&headers, &worker.config, &host);
     let step = Exchange::new(Rc::clone(worker)).on_request_headers(&headers, true, &mut host);
 
+    let is_secret = |line: &&(String, Vec<u8>)| line.1.ends_with(b"gateway-secret");
+    assert!(host.forwarded.iter().filter(is_secret).all(|line| sent.contains(line)), "the secret leaked");
     let is_for_service = host.property(&["cluster_name"]).is_some_and(|name| name == b"kb");
     if is_for_service && headers.target().0.ends_with(b"/v1/llmgw/mcp") {
         assert!(step == Step::Proceed && host.calls == 0);
-        return check_mcp(&host.forwarded, caller.as_ref());
+        return check_mcp(&host, caller.as_ref());
     }
-    let is_secret = |line: &&(String, Vec<u8>)| line.1.ends_with(b"gateway-secret");
-    assert!(host.forwarded.iter().filter(is_secret).all(|line| sent.contains(line)), "the secret leaked");
+    assert!(host.offered.is_empty(), "credentials were offered to another route");
     let is_as_sent = host.forwarded.iter().all(|line| sent.contains(line));
     assert!(is_as_sent, "the server's key was given before the service had answered");
     for (name, value) in &host.forwarded {
@@ -155,19 +161,25 @@ fn check_request(input: &[u8], worker: &Rc<Worker>) {
 }
 
 /// The service is told of the caller, and of nobody else.
-fn check_mcp(forwarded: &Lines, caller: Option<&Caller>) {
-    let lines = |name: &str| -> Vec<_> {
-        let named = forwarded.iter().filter(|(known, _)| known == name);
+fn check_mcp(host: &Recorder, caller: Option<&Caller>) {
+    let lines = |among: &Lines, name: &str| -> Vec<_> {
+        let named = among.iter().filter(|(known, _)| known == name);
         named.map(|(_, value)| String::from_utf8_lossy(value).into_owned()).collect()
     };
     let token = caller.map(|caller| match caller {
         Caller::Key(key, _) => format!("Bearer {key}"),
         Caller::Identity(_) => "Bearer gateway-secret".to_owned(),
     });
-    assert_eq!(lines("authorization"), Vec::from_iter(token));
+    for name in ["authorization", llmgw_protocol::GATEWAY_HEADER] {
+        assert!(lines(&host.forwarded, name).is_empty(), "{name} would follow the request to any route");
+    }
+    assert_eq!(lines(&host.offered, mcp::AUTHORIZATION_STATE), Vec::from_iter(token));
     let has_user = matches!(caller, Some(Caller::Key(_, Some(_))));
-    assert_eq!(lines(llmgw_protocol::GATEWAY_HEADER), Vec::from_iter(has_user.then_some("gateway-secret")));
-    let identities = lines(llmgw_protocol::IDENTITY_HEADER);
+    assert_eq!(
+        lines(&host.offered, mcp::GATEWAY_STATE),
+        Vec::from_iter(has_user.then_some("gateway-secret"))
+    );
+    let identities = lines(&host.forwarded, llmgw_protocol::IDENTITY_HEADER);
     assert_eq!(identities.len(), usize::from(has_user || matches!(caller, Some(Caller::Identity(_)))));
     assert!(identities.concat().bytes().all(|byte| byte.is_ascii_graphic()), "an identity is unfit to send");
 }

@@ -24,11 +24,11 @@ impl Callouts {
         let embedder = self.embedder(purpose);
         let cluster = &embedder.map_or(&services.retrieval, |embedder| &embedder.endpoint).cluster;
         let is_service = *cluster == services.retrieval.cluster;
+        // Not by its cluster, which a model's server may share with an outside provider.
+        let is_usual = embedder.is_some_and(|embedder| std::ptr::eq(embedder, &services.embeddings));
         match (embedder.and_then(|embedder| embedder.key.as_deref()), &self.caller) {
             (Some(operators), _) => Some(operators),
-            (_, Caller::Key(key, _)) if is_service || *cluster == services.embeddings.endpoint.cluster => {
-                Some(key)
-            }
+            (_, Caller::Key(key, _)) if is_service || is_usual => Some(key),
             (_, Caller::Identity(_)) if is_service => services.gateway_secret.as_deref(),
             _ => None,
         }

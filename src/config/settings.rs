@@ -28,9 +28,9 @@ pub struct Settings {
     pub upstream: Upstream,
     /// With `known`, [a caller whom the service has not vouched for](#known-callers) gets a 401 on every route
     pub admit: Admit,
-    /// What defaults do. See [Rolling out](rollout.md)
+    /// Whether defaults give passages, only search, or do nothing. See [Rolling out](rollout.md)
     pub mode: Mode,
-    /// The share of callers whose defaults are in that mode. For the others they are off
+    /// The share of callers whose defaults are in `mode`. For the others they are off
     pub percent: Whole<0, 100>,
     /// [Other settings for some routes or models](rollout.md#settings-for-a-route-or-a-model). Each entry that
     /// fits is applied, in order
@@ -189,7 +189,7 @@ pub struct Override {
     /// Names of Envoy routes. A last `*` stands for any ending. Without any, every route fits
     #[serde(default)]
     pub routes: Vec<Text>,
-    /// The same for the `model` that a request names
+    /// Values of a request's `model`. A last `*` stands for any ending. Without any, every model fits
     #[serde(default)]
     pub models: Vec<Text>,
     /// In place of `mode`

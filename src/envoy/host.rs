@@ -52,6 +52,10 @@ impl Host for Envoy<'_> {
         let _ = hostcalls::set_map_value(MapType::HttpRequestHeaders, name, value);
     }
 
+    fn offer_to_route(&mut self, name: &str, value: &str) {
+        set_filter_state(name, value);
+    }
+
     fn request_body(&self, len: usize) -> Option<Vec<u8>> {
         read(BufferType::HttpRequestBody, len)
     }
@@ -97,12 +101,16 @@ impl Host for Envoy<'_> {
     }
 
     fn set_log_field(&mut self, name: &str, value: &str) {
-        let _ = hostcalls::set_property(vec![name], Some(value.as_bytes()));
+        set_filter_state(name, value);
     }
 
     fn warn(&mut self, message: &str) {
         let _ = hostcalls::log(LogLevel::Warn, &format!("llmgw: {message}"));
     }
+}
+
+fn set_filter_state(name: &str, value: &str) {
+    let _ = hostcalls::set_property(vec![name], Some(value.as_bytes()));
 }
 
 /// Exactly the first `len` bytes of a buffer.

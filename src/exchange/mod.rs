@@ -131,7 +131,7 @@ impl Exchange {
                 callouts().map_or(Next::Pass(None), |it| Next::Cite(Box::new(it), request, headers.bytes()))
             }
             Intent::Chat(Chat { api, selection, options }) => {
-                let Some(callouts) = callouts() else { return Step::Proceed };
+                let Some(callouts) = callouts() else { return self.through(gate, Next::Pass(None), host) };
                 let mut job = Job::new(&worker, api, callouts, selection, fitting);
                 match options {
                     _ if job.is_left_out() => Next::Pass(Some(Outcome::LeftOut)),
@@ -181,13 +181,12 @@ impl Exchange {
                 self.on_inquiry(gate, progress, *next, host)
             }
             State::Retrieving(mut job, Stage::Salting(salt, len, outcome)) => {
-                match job.retrieval.on_collections(token, answer, host) {
-                    Some(Ok(collections)) => self.salt(&salt, len, &collections, outcome, host),
-                    Some(Err(failure)) => match self.expulsion(&job, &failure, host) {
-                        Some(refusal) => self.refuse(job.api, &refusal, host),
-                        None => self.pass_as(outcome, host),
-                    },
-                    None => self.wait_in(State::Retrieving(job, Stage::Salting(salt, len, outcome))),
+                let Some(collections) = job.retrieval.on_collections(token, answer, host) else {
+                    return self.wait_in(State::Retrieving(job, Stage::Salting(salt, len, outcome)));
+                };
+                match collections.as_ref().err().and_then(|failure| self.expulsion(&job, failure, host)) {
+                    Some(refusal) => self.refuse(job.api, &refusal, host),
+                    None => self.salt(&job, &salt, len, collections.unwrap_or_default(), outcome, host),
                 }
             }
             State::Retrieving(mut job, stage) => {
@@ -360,26 +359,33 @@ impl Exchange {
         outcome: Outcome,
         host: &mut dyn Host,
     ) -> Step {
-        if job.is_shadow() || job.retrieval.ask_for_collections(host).is_err() {
+        if job.is_shadow() {
             return self.pass_as(outcome, host);
         }
-        self.wait_in(State::Retrieving(job, Stage::Salting(salt, body_len, outcome)))
+        match job.retrieval.ask_for_collections(host) {
+            Ok(()) => self.wait_in(State::Retrieving(job, Stage::Salting(salt, body_len, outcome))),
+            Err(_) => self.salt(&job, &salt, body_len, Vec::new(), outcome, host),
+        }
     }
 
-    /// Without collections, or room for their salt, such a step goes on as sent.
+    /// Without collections, such a step shares the prefix cache with nobody. Without room, it goes on as sent.
     fn salt(
         &mut self,
+        job: &Job,
         salt: &SaltSlot,
         body_len: usize,
-        collections: &[String],
+        mut collections: Vec<String>,
         outcome: Outcome,
         host: &mut dyn Host,
     ) -> Step {
         let as_sent = self.pass_as(outcome, host);
         let config = &self.worker.config;
-        let splices = salt.filled(&config.salt, collections);
+        if collections.is_empty() {
+            collections.push(job.retrieval.private_salt_part());
+        }
+        let splices = salt.filled(&config.salt, &collections);
         let fits = splice::len_after(body_len, &splices) <= config.max_body_bytes;
-        if collections.is_empty() || !fits || host.request_body(1).is_none() {
+        if splices.is_empty() || !fits || host.request_body(1).is_none() {
             return as_sent;
         }
         Step::Splice(Splices::new(splices))

@@ -1,4 +1,7 @@
 //! Requests that Envoy routes to the retrieval service's MCP server. Only their credentials are changed.
+//!
+//! Envoy matches the route again after any filter has changed a header, and does not tell us. So no key or
+//! secret is put in a header here: the MCP route adds them, and a request that ends elsewhere has none.
 
 use super::caller::Caller;
 use super::credentials::is_credential;
@@ -6,11 +9,16 @@ use super::headers::Headers;
 use crate::config::{Config, Services};
 use crate::header::request::{FILTER, KNOWLEDGE, PROJECT};
 use crate::host::Host;
-use llmgw_protocol::{GATEWAY_HEADER, IDENTITY_HEADER, Identity};
+use llmgw_protocol::{IDENTITY_HEADER, Identity};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-/// The retrieval service, if this is an MCP request on its way there. The path alone is not enough: without
-/// a route of its own the request would take a key, or the gateway secret, to the model server.
+/// For `Authorization`.
+pub const AUTHORIZATION_STATE: &str = "llmgw.mcp.authorization";
+/// For [`llmgw_protocol::GATEWAY_HEADER`].
+pub const GATEWAY_STATE: &str = "llmgw.mcp.gateway";
+
+/// The retrieval service, if this is an MCP request on its way there. Without a route of its own, it is a
+/// request for the model server like any other.
 pub fn destination<'a>(headers: &Headers, config: &'a Config, host: &dyn Host) -> Option<&'a Services> {
     let (services, (path, _)) = (config.services.as_deref()?, headers.target());
     if !config.mcp_paths.iter().any(|ending| path.ends_with(ending.as_bytes())) {
@@ -35,7 +43,7 @@ pub fn introduce(headers: &Headers, caller: Option<&Caller>, services: &Services
     let token = match (caller, &services.gateway_secret) {
         (Some(Caller::Key(key, Some(user))), Some(secret)) => {
             assert_identity(user, host);
-            host.set_request_header(GATEWAY_HEADER, Some(secret));
+            host.offer_to_route(GATEWAY_STATE, secret);
             key
         }
         (Some(Caller::Key(key, _)), _) => key,
@@ -46,9 +54,11 @@ pub fn introduce(headers: &Headers, caller: Option<&Caller>, services: &Services
         // The service refuses it, in the words that an MCP client expects.
         _ => return,
     };
-    host.set_request_header("authorization", Some(&["Bearer ", token].concat()));
+    host.offer_to_route(AUTHORIZATION_STATE, &["Bearer ", token].concat());
 }
 
+/// A header, which is worth nothing without the secret. A route that could forget it would make a user's
+/// request pass for the key's own.
 fn assert_identity(identity: &Identity, host: &mut dyn Host) {
     let json = serde_json::to_string(identity).unwrap_or_default();
     host.set_request_header(IDENTITY_HEADER, Some(&utf8_percent_encode(&json, NON_ALPHANUMERIC).to_string()));

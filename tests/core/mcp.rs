@@ -51,19 +51,23 @@ fn only_the_service_is_told_who_calls() {
         assert!(proxy.forwarded == b"{" && proxy.world.calls <= u32::from(!is_mcp), "seed {seed}");
         let got: Vec<_> =
             proxy.world.request_headers[2..].iter().map(|(name, value)| (&**name, &**value)).collect();
+        let sent_on = format!("{got:?}");
+        assert!(!sent_on.contains("llmgw_") && !sent_on.contains("gateway-secret"), "seed {seed}: {sent_on}");
+        let offered: Vec<_> = proxy.world.offered.iter().map(|(name, value)| (&**name, &**value)).collect();
         if !is_mcp {
-            let got = format!("{got:?}");
-            assert!(!got.contains("llmgw") && !got.contains("gateway-secret"), "seed {seed}: {got}");
+            assert!(!sent_on.contains("llmgw") && offered.is_empty(), "seed {seed}: {sent_on}");
             continue;
         }
         let mut expected: Vec<_> =
             sent.iter().copied().filter(|(name, _)| *name == "x-llmgw-project").collect();
-        if sent.iter().any(|(_, value)| value.ends_with("llmgw_k")) {
-            expected.push(("authorization", "Bearer llmgw_k"));
-        } else if mtls {
-            expected.extend([("x-llmgw-identity", IDENTITY), ("authorization", "Bearer gateway-secret")]);
-        }
-        assert_eq!(got, expected, "seed {seed}");
+        let token = if sent.iter().any(|(_, value)| value.ends_with("llmgw_k")) {
+            Some("Bearer llmgw_k")
+        } else {
+            expected.extend(mtls.then_some(("x-llmgw-identity", IDENTITY)));
+            mtls.then_some("Bearer gateway-secret")
+        };
+        let token = token.map(|token| ("llmgw.mcp.authorization", token));
+        assert_eq!((got, offered), (expected, Vec::from_iter(token)), "seed {seed}");
         introduced += 1;
     }
     assert!(introduced > 300, "{introduced}");

@@ -75,6 +75,8 @@ pub struct World {
     pub searched: Option<Value>,
     pub outcomes: Vec<Outcome>,
     pub request_headers: Vec<(String, String)>,
+    /// What a route may make headers of.
+    pub offered: Vec<(String, String)>,
     pub headers_gone: bool,
     pub response_headers: BTreeMap<String, String>,
     /// What Envoy holds of the request's body.
@@ -108,6 +110,10 @@ impl Host for World {
         assert!(!self.headers_gone, "{name} was written after the headers had gone");
         self.request_headers.retain(|(held, _)| held != name);
         self.request_headers.extend(value.map(|value| (name.to_owned(), value.to_owned())));
+    }
+    fn offer_to_route(&mut self, name: &str, value: &str) {
+        assert!(!self.headers_gone, "{name} was offered after the headers had gone");
+        self.offered.push((name.to_owned(), value.to_owned()));
     }
     fn request_body(&self, len: usize) -> Option<Vec<u8>> {
         self.works().then(|| self.buffer[..len].to_vec())

@@ -53,3 +53,12 @@ def test_without_models_a_built_in_one_goes_to_the_service_beside_another_or_aft
     assert asked() == [["mini"], ["mini"]]
     gateway.reset().kb.models = [model("mini", True), model("e5", False)]
     assert asked() == [["mini"], ["e5"]]
+
+
+def test_a_callers_key_goes_to_no_models_server_even_in_the_usual_cluster(servers: Servers) -> None:
+    models = {"e5": {"cluster": "embeddings", "authority": "provider.example"}}
+    with servers.gateway({"embeddings": {"cluster": "embeddings", "models": models}}) as gateway:
+        gateway.kb.models = [model("e5", False), model("gte", False)]
+        assert gateway.ask().headers["x-llmgw-retrieval"] == "found"
+        keys = {name: key for name, _, key, _ in calls(gateway.embeddings)}
+        assert keys == {"e5": None, "gte": f"Bearer {gateway.key}"}

@@ -7,14 +7,24 @@ from urllib.parse import unquote
 import pytest
 
 from harness import Request, wait_for
-from harness.envoy import mcp_route
+from harness.envoy import TYPE, mcp_route
 from harness.gateway import Gateway, Servers
 from harness.identity import ISSUER, bearer, jwt_authn
+from harness.scripted import Json
 
 MCP = "/v1/llmgw/mcp"
 SECRET = "gateway-secret"
 CALL = b'{"jsonrpc": "2.0",  "id": 1, "method": "tools/list"}'
 FORGED = "%7B%22subject%22%3A%22root%22%7D"
+
+
+def mover(name: str) -> Json:
+    """Sends a request that has `x-move: NAME` to the model server, as a body-based router might."""
+    source = f"""function envoy_on_request(handle)
+        if handle:headers():get("x-move") == "{name}" then handle:headers():add("x-moved", "1") end
+    end"""
+    config = {"@type": TYPE + "filters.http.lua.v3.Lua", "default_source_code": {"inline_string": source}}
+    return {"name": name, "typed_config": config}
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +34,12 @@ def shared_routed(servers: Servers) -> Iterator[Gateway]:
         "identity": {"jwt": {"payload_key": "user"}},
         "upstream": {"key_env": "MODEL_KEY"},
     }
+    elsewhere = {"prefix": "/", "headers": [{"name": "x-moved", "present_match": True}]}
+    by_our_header = mcp_route(path=f"/by-header{MCP}")
+    by_our_header["match"]["headers"] = [{"name": "x-llmgw-sources", "present_match": True}]
     routes = [
+        {"match": elsewhere, "route": {"cluster": "model"}},
+        by_our_header,
         mcp_route(),
         mcp_route("route/kb", f"/mesh{MCP}"),
         mcp_route("kb2", f"/lookalike{MCP}"),
@@ -32,7 +47,8 @@ def shared_routed(servers: Servers) -> Iterator[Gateway]:
     ]
     clusters = {"route/kb": servers.kb.port, "kb2": servers.model.port}
     env = {"GATEWAY": SECRET, "MODEL_KEY": "sk-model"}
-    with servers.gateway(plugin, clusters, env=env, before=[jwt_authn()], routes=routes) as gateway:
+    filters = {"before": [jwt_authn(), mover("before")], "after": [mover("after")]}
+    with servers.gateway(plugin, clusters, env=env, routes=routes, **filters) as gateway:
         yield gateway
 
 
@@ -100,6 +116,24 @@ def test_another_cluster_gets_neither_key_nor_secret(routed: Gateway, path: str)
         )
     assert [credentials(it) for it in routed.model.requests] == [[("authorization", "Bearer sk-model")]] * 2
     assert {request.path for request in routed.kb.started} == {"/v1/resolve"}
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        (MCP, {"x_move": "before"}),
+        (MCP, {"x_move": "after"}),
+        (f"/by-header{MCP}", {"x_llmgw_sources": "body"}),
+    ],
+    ids=["by an earlier filter", "by a later filter", "by our own change"],
+)
+def test_a_rerouted_request_takes_no_key_and_no_secret_along(routed: Gateway, path: str, cause: Json) -> None:
+    user = {"authorization": bearer(sub="ann")}
+    for caller in ({}, user, {**user, "x_llmgw_key": routed.key}):
+        routed.ask(CALL, None, path, **caller, **cause)
+    assert len(routed.model.requests) == 3
+    for request in routed.model.requests:
+        assert routed.key not in str(request.headers) and SECRET not in str(request.headers)
 
 
 def test_another_path_to_the_service_is_not_vouched_for(routed: Gateway) -> None:

@@ -1,6 +1,7 @@
 """Shadow mode, the percentage, and settings for a route or a model."""
 
 import json
+import re
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import pytest
 
 from harness import Reply, Request
+from harness.envoy import ROOT
 from harness.gateway import CHAT, CONTEXT, Gateway, Servers, assert_error, chat, padded
 from harness.identity import bearer, jwt_authn
 from harness.scripted import UNRELATED, Json, embed, error
@@ -167,6 +169,17 @@ def test_a_model_has_its_own_mode(routed: Gateway, route: str, model: str, expec
     assert result(routed, route, chat(model=model)) == expected
     assert (routed.forwarded == chat(model=model)) == (expected != "found")
     assert len(routed.kb.calls("search")) == (expected is not None)
+
+
+def test_the_manuals_overrides_do_what_it_says(servers: Servers) -> None:
+    [example] = re.findall(r"```json\n(.*?)```", (ROOT / "docs/rollout.md").read_text(), re.S)
+    plugin = json.loads(example)
+    plugin["overrides"].append({"default_timeout_ms": 60_000})
+    route = {"name": "support", "match": {"prefix": "/support/"}, "route": {"cluster": "model"}}
+    with servers.gateway(plugin, routes=[route]) as gateway:
+        asked = [("other", "m"), ("support", "coder"), ("support", "google/gemma-2-9b")]
+        assert [result(gateway, it, chat(model=model)) for it, model in asked] == ["shadow", None, "found"]
+        assert [message["role"] for message in gateway.forwarded["messages"]] == ["user"]
 
 
 @pytest.mark.parametrize(("route", "model"), [("hasty", "m"), ("team/a", "quick")])

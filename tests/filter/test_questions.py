@@ -104,7 +104,8 @@ def test_a_step_of_a_stored_conversation_keeps_its_salt_and_is_never_refused(gat
     assert gateway.forwarded == {**step, "cache_salt": SALT}
     gateway.kb.replies["resolve"] = error(503, "overloaded")
     assert gateway.ask(step, path=RESPONSES).status_code == 200
-    assert gateway.forwarded == step
+    salt = gateway.forwarded["cache_salt"]
+    assert salt != SALT and gateway.forwarded == {**step, "cache_salt": salt}
     assert gateway.embeddings.started == gateway.kb.calls("search") == []
 
 

@@ -1,17 +1,22 @@
 """A chat UI holds one key, and forwards each user's verified identity beside it."""
 
+import base64
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 import httpx
+import jwt
 import pytest
+import yaml
 
-from harness.envoy import mcp_route
+from harness import Reply
+from harness.envoy import ROOT, mcp_route
 from harness.gateway import CHAT, Gateway, Servers, chat
 from harness.identity import ISSUER, Authority, bearer, jwt_authn
-from harness.scripted import UNRELATED, Json
+from harness.scripted import UNRELATED, Json, error
 
 SECRET = "gateway-secret"
 PLUGIN: Json = {
@@ -87,6 +92,18 @@ def test_the_uis_own_certificate_is_no_user(servers: Servers, tmp_path: Path) ->
             assert ui.searched["selection"] == {"user": ANN}
 
 
+def test_the_manuals_provider_takes_open_webuis_own_token(servers: Servers) -> None:
+    secret, authn = b"s" * 32, jwt_authn()
+    [text] = re.findall(r"```yaml\n(issuer: open-webui.*?)```", (ROOT / "docs/clients.md").read_text(), re.S)
+    text = text.replace("SECRET_IN_BASE64URL", base64.urlsafe_b64encode(secret).decode().rstrip("="))
+    authn["typed_config"]["providers"]["idp"] = yaml.safe_load(text)
+    claims, plain = {"iss": "open-webui", "sub": "ann"}, {"x_openwebui_user_id": "bob"}
+    with servers.gateway(PLUGIN, env={"GATEWAY": SECRET}, before=[authn]) as ui:
+        for key, user in ((secret, {"issuer": "open-webui", "subject": "ann"}), (b"x" * 32, None)):
+            ui.ask(x_openwebui_user_jwt=jwt.encode(claims, key, "HS256"), **plain)
+            assert ui.searched["selection"].get("user") == user
+
+
 def test_a_view_is_in_the_salt_and_nowhere_else(ui: Gateway) -> None:
     salts = set()
     for n, view in enumerate(([], ["view_a"], ["view_b"])):
@@ -112,3 +129,21 @@ def test_an_unrelated_message_in_a_stored_conversation_keeps_its_salt(ui: Gatewa
     for body, added in ((stored, {"cache_salt": salt}), (fresh, {})):
         assert ui.ask(body, None, RESPONSES).headers["x-llmgw-retrieval"] == "unrelated"
         assert ui.forwarded == {**body, **added}
+
+
+@pytest.mark.parametrize(
+    "lookup", [error(503, "overloaded"), Reply({"models": []})], ids=["fails", "is empty"]
+)
+def test_without_its_collections_such_a_message_shares_its_salt_with_nobody(
+    ui: Gateway, lookup: Reply
+) -> None:
+    callers, salts = [{}, as_user(ui), as_user(ui, "bob"), {"x_llmgw_key": f"{ui.key}2"}], []
+    for caller in callers:
+        ui.ask({"input": "How much leave?"}, None, RESPONSES, **caller)
+    shared = ui.forwarded["cache_salt"]
+    ui.kb.replies = {"search": UNRELATED, "resolve": lookup}
+    for caller in callers * 2:
+        response = ui.ask({"input": "Thanks", "previous_response_id": "r"}, None, RESPONSES, **caller)
+        assert response.headers["x-llmgw-retrieval"] == "unrelated"
+        salts.append(ui.forwarded["cache_salt"])
+    assert salts[:4] == salts[4:] and len({*salts, shared}) == 5
