@@ -181,7 +181,14 @@ def main() -> None:
     bare = clients.pop(BARE)
     median = statistics.median(answer.ms for answer in bare.between(*times))
     print(f"Frozen for {options.seconds} s. With no filter, the median request took {median:.2f} ms.\n")
-    header = ["Variant", "Requests", "Added ms, p50", "p90", "Waited over 1 s", "Seconds to the last skip"]
+    header = [
+        "Variant",
+        "Requests",
+        "Added ms, p50",
+        "p90",
+        "Waited over 1 s",
+        "Seconds from the thaw to the last skip",
+    ]
     print(table(header, ([name, *row(client, bare, *times)] for name, client in clients.items())))
 
 
