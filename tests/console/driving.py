@@ -36,6 +36,10 @@ def chats(model):
     return [request for request in model.requests if request.path.endswith("/completions")]
 
 
+def address(kb, collection):
+    return f"collections?id={kb('collection', 'show', collection)['id']}"
+
+
 class Console:
     def __init__(self, page, kb):
         self.page, self.kb = page, kb

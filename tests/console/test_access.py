@@ -1,8 +1,11 @@
 """The tree, defaults, readers and keys, and what each kind of key is shown of them."""
 
+import time
+
 import pytest
 from playwright.sync_api import expect
 
+from harness import wait_for
 from harness.kb import ADMIN_KEY
 
 
@@ -101,6 +104,65 @@ def test_a_key_is_made_shown_once_and_revoked(console, kb):
     console.button("Revoke key").click()
     expect(console.main).not_to_contain_text("Importer")
     assert kb.http("GET", "/v1/me", key=secret).status_code == 401
+
+
+def test_a_key_is_given_an_end_and_one_that_has_expired_a_new_one(console, kb):
+    organisation, day = kb.organisation(), 24 * 3600
+    lapsed = kb.key(organisation, "--label", "Lapsed", "--expires", "1s")
+    wait_for(lambda: kb.http("GET", "/v1/me", key=lapsed).status_code == 401, "the key to expire")
+
+    def days_left(key):
+        end = kb.http("GET", "/v1/me", key=key).json()["key"].get("expires")
+        return end and round((end - time.time()) / day)
+
+    def expiry(label):
+        return console.page.locator("tr", has_text=label).locator("[data-title=Expires]")
+
+    console.open()
+    expect(console.field("Ask as")).not_to_contain_text("Lapsed")
+    console.page.goto(f"{kb.url}/console/#/access?place={organisation}")
+    console.button("Make a key here").click()
+    console.field("Label").fill("Trial")
+    console.field("Expires").select_option("In 30 days")
+    console.button("Make key").click()
+    expect(console.dialog).to_contain_text("It works until")
+    trial = console.page.locator(".secret").inner_text()
+    console.button("Close").click()
+    expect(expiry("Trial")).to_contain_text(time.strftime("%Y", time.localtime(time.time() + 30 * day)))
+    console.button("Change Trial").click()
+    console.field("Label").fill("Pilot")
+    console.button("Save").click()
+    expect(expiry("Pilot")).to_be_visible()
+    assert days_left(trial) == 30
+
+    expect(expiry("Lapsed")).to_have_text("Expired")
+    console.button("Change Lapsed").click()
+    console.field("Expires").select_option("Never")
+    console.button("Save").click()
+    expect(expiry("Lapsed")).to_have_text("Never")
+    assert days_left(lapsed) is None
+
+
+def test_a_named_admin_key_is_made_administers_and_revokes_itself(console, kb):
+    console.open(at="access?view=keys")
+    console.button("New key").click()
+    console.field("Belongs to").select_option("An administrator")
+    console.field("Name").fill("alice")
+    console.button("Make key").click()
+    made = console.page.locator(".secret").inner_text()
+    console.button("Close").click()
+    expect(console.page.locator("tr", has_text="admin alice")).to_contain_text("Administer")
+    console.button("Sign out").click()
+
+    console.sign_in(made)
+    expect(console.page.get_by_role("banner")).to_contain_text("Administrator · alice")
+    console.link("Access").click()
+    console.link("Keys").click()
+    console.page.locator("tr", has_text="In use here").get_by_role("button", name="Revoke").click()
+    expect(console.dialog).to_contain_text("You are signed in with this key")
+    console.button("Revoke key").click()
+    expect(console.main).to_contain_text("That key is no longer accepted")
+    assert kb.http("GET", "/v1/me", key=made).status_code == 401
 
 
 def test_a_key_is_shown_its_own_part_of_the_tree_alone(console, key):

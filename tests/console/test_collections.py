@@ -2,12 +2,9 @@
 
 from playwright.sync_api import expect
 
+from driving import address
 from harness import wait_for
 from harness.kb import MODEL, route, write_files
-
-
-def address(kb, collection):
-    return f"collections?id={kb('collection', 'show', collection)['id']}"
 
 
 def test_a_reader_sees_its_collections_and_how_a_document_was_cut(console, kb, key):

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from driving import DONE, QUESTION, answering, events
+from driving import DONE, QUESTION, address, answering, events
 from harness import Upstream
 from harness.kb import ADMIN_KEY, Kb, count_words, route
 
@@ -36,13 +36,16 @@ def odd(kb):
     """A place where every name and text is markup, and too long for a line."""
     name = MARKUP + LONG
     place = f"{kb.organisation(f'team/{name}')}/team/{name}"
-    collection = kb.collection(path=f"{place}/{name}")
+    collection = kb.collection("--keep-unanswered", "1d", path=f"{place}/{name}")
     section = {"headings": [name], "text": f"Paid holiday </p><script>alert(1)</script> {name}"}
-    body = {"sections": [section], "metadata": {name: name}}
+    body = {"sections": [section], "metadata": {name: name}, "readers": [f"scope:{place}", f"user:{name}"]}
     kb.http("PUT", route(collection, "/document"), body, params={"name": name}).raise_for_status()
     kb("default", "set", place, collection)
     kb("member", "add", place, name)
-    kb.key(place, "--label", name)
+    kb("binding", "add", place, "--group", name)
+    kb("restrict", collection, name, f"group:{name}", f"scope:{place}")
+    kb.key(place, "--label", name, "--expires", "1d")
+    assert kb.found(collection, f"Who repairs the lift? {name}", "--filter", '{"none": 1}') == []
     return place
 
 
@@ -62,7 +65,12 @@ def tour(console, model, place):
     yield "source"
     console.link("Open the document").click()
     expect(console.panel("Metadata")).to_be_visible()
+    expect(console.panel("Who can read this document, and why?")).to_contain_text(f"the user {name}")
     yield "document"
+    console.button(f"Change {name}").click()
+    expect(console.dialog).to_contain_text(f"It covers {name}")
+    yield "restricting"
+    console.button("Cancel").click()
     console.link(name).click()
     file = {"name": f"{name}.{MARKUP}", "mimeType": "text/plain", "buffer": b"x"}
     page.locator("input[multiple]").set_input_files(file)
@@ -70,6 +78,22 @@ def tour(console, model, place):
     yield "collection"
     console.button("Delete").click()
     yield "deleting"
+    console.button("Cancel").click()
+    console.button("Delete many").click()
+    console.field("Names that start with").fill("<")
+    console.button("Show what would go").click()
+    expect(console.button("Delete 1 document")).to_be_visible()
+    yield "deleting-many"
+    console.button("Cancel").click()
+    console.link("Usage").click()
+    expect(console.panel("Questions that found nothing")).to_contain_text(name)
+    expect(console.panel("Most used")).to_contain_text(name)
+    yield "usage"
+    console.link("Restrictions").click()
+    expect(console.panel("Restrictions")).to_contain_text(f"in the group {name}")
+    yield "restrictions"
+    console.button(f"Lift {name}").click()
+    yield "lifting"
     console.button("Cancel").click()
     console.link("Collections").first.click()
     expect(console.button("New collection")).to_be_visible()
@@ -150,6 +174,31 @@ def test_the_keyboard_alone_asks_opens_a_source_and_makes_a_key(console, kb, mod
     expect(console.button("Cancel")).to_be_focused()
     use(console.button("Revoke key"))
     expect(console.main).not_to_contain_text("By keyboard")
+
+
+def test_the_keyboard_alone_restricts_and_deletes_documents(console, kb):
+    keyboard, collection = console.page.keyboard, kb.collection(**{"hr/a": "One.", "it/b": "Two."})
+
+    def use(target, text=""):
+        console.tab_to(target)
+        keyboard.insert_text(text)
+        keyboard.press("Enter")
+
+    console.open(at=address(kb, collection))
+    use(console.button("Delete many"))
+    use(console.field("Names that start with"), "it/")
+    # So a second Enter deletes nothing.
+    expect(console.dialog.get_by_role("list")).to_be_focused()
+    use(console.button("Delete 1 document"))
+    expect(console.main).to_contain_text("Deleted 1 document")
+    use(console.link("Restrictions"))
+    use(console.button("Restrict documents"))
+    expect(console.field("Names that start with")).to_be_focused()
+    keyboard.insert_text("hr/")
+    use(console.field("Reader"), "hr")
+    use(console.link("hr/"))
+    use(console.link("hr/a"))
+    expect(console.main).to_contain_text("Is in the group hr.")
 
 
 def test_empty_states_lead_from_a_new_service_to_a_first_search(console, tmp_path):

@@ -45,8 +45,8 @@ async function show() {
   let content;
   try {
     session.me = await get("me");
-    const { key } = session.me;
-    who.textContent = key ? `${holderOf(key)} · ${key.write ? "writes" : "reads"}` : "Administrator";
+    const { key, admin_key: named } = session.me;
+    who.textContent = key ? `${holderOf(key)} · ${key.write ? "writes" : "reads"}` : `Administrator${named ? ` · ${named.admin}` : ""}`;
     content = await draw(params);
   } catch (error) {
     content = empty("alert", "This page cannot be shown", sentence(error.message), button("Try again", () => go()));

@@ -23,6 +23,9 @@ export const session = {
   get governed() {
     return this.me.places.filter((place) => place.governed);
   },
+  uses(key) {
+    return key.id === (this.me.key ?? this.me.admin_key)?.id;
+  },
   writes(path) {
     return this.me.places.some((place) => place.path === path && place.writes);
   },

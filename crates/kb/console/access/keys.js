@@ -1,23 +1,34 @@
 // A table of keys.
 
 import { link } from "../links.js";
+import { session } from "../session.js";
 import { h } from "../ui/dom.js";
-import { badge, gradually, table } from "../ui/widgets.js";
-import { date, holderOf, keyName } from "../ui/words.js";
-import { revokeKey } from "./dialogs.js";
+import { badge, gradually, rowButton, table } from "../ui/widgets.js";
+import { date, day, holderOf, keyName } from "../ui/words.js";
+import { changeKey, revokeKey } from "./dialogs.js";
+
+const SOON_SECONDS = 7 * 24 * 3600;
+
+function expiry({ expires, expired }) {
+  if (!expires) return h("span.muted", "Never");
+  if (expired) return h("span", { title: date(expires) }, badge("Expired", "danger"));
+  return expires - Date.now() / 1000 < SOON_SECONDS ? badge(date(expires), "warning") : h("span", { title: date(expires) }, day(expires));
+}
 
 export function keyTable(keys, { showsHolder = true } = {}) {
-  const columns = ["Key", showsHolder && "Belongs to", "May", "Made.when", ".tools"].filter(Boolean);
+  const columns = ["Key", showsHolder && "Belongs to", "May", "Made.when", "Expires.when", ".tools"].filter(Boolean);
   const row = (key) =>
     [
-      h("div", key.label && h("div", h("bdi", key.label)), h("code.id", key.id)),
+      h("div", key.label && h("div", h("bdi", key.label)), h("code.id", key.id), session.uses(key) && [" ", badge("In use here", "accent")]),
       showsHolder && holderOf(key),
-      key.expired ? badge("Expired") : key.write ? badge(key.admin ? "Administer" : "Write", "warning") : badge("Read"),
-      h("span.muted", date(key.created), key.expires && h("div", `until ${date(key.expires)}`)),
+      key.write ? badge(key.admin ? "Administer" : "Write", "warning") : badge("Read"),
+      h("span.muted", { title: date(key.created) }, day(key.created)),
+      expiry(key),
       h(
         "div.actions",
         !key.admin && !key.expired && h("a.button.quiet", { href: link("try", { key: key.id }), "aria-label": `Ask as ${keyName(key)}` }, "Ask as"),
-        h("button.button.quiet.risky", { type: "button", onclick: () => revokeKey(key), "aria-label": `Revoke ${keyName(key)}` }, "Revoke"),
+        rowButton("Change", keyName(key), () => changeKey(key)),
+        rowButton("Revoke", keyName(key), () => revokeKey(key), "risky"),
       ),
     ].filter(Boolean);
   return gradually(keys, (shown) => table(columns, shown.map(row)));

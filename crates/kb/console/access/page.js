@@ -5,7 +5,7 @@ import { readableCollections } from "../collections/readable.js";
 import { link } from "../links.js";
 import { session } from "../session.js";
 import { h } from "../ui/dom.js";
-import { button, empty, heading } from "../ui/widgets.js";
+import { button, empty, heading, segments } from "../ui/widgets.js";
 import { depthOf, nameOf, originOf } from "../ui/words.js";
 import { addPlace, newKey } from "./dialogs.js";
 import { keyTable } from "./keys.js";
@@ -68,11 +68,10 @@ export async function accessPage(params) {
     return [heading("Access", { about: `${about} Other scopes, keys and readers take the admin key.` }), await treeView(params)];
   }
   const view = VIEWS.has(params.view) ? params.view : "tree";
-  const tab = ([name, { title }]) => h("a", { href: link("access", { view: name }), "aria-current": name === view && "true" }, title);
   const actions = [button("Add a scope", () => addPlace("")), button("New key", () => newKey(params.place), "primary")];
   return [
     heading("Access", { about, actions }),
-    h("nav.segments", { "aria-label": "Views" }, [...VIEWS].map(tab)),
+    segments(VIEWS, view, (name) => link("access", { view: name })),
     await VIEWS.get(view).draw(params),
   ];
 }

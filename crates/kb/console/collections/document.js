@@ -2,12 +2,14 @@
 
 import { collectionRoute, get } from "../api.js";
 import { go, link } from "../links.js";
+import { whyPanel } from "../restrictions/why.js";
 import { session } from "../session.js";
 import { h } from "../ui/dom.js";
 import { passageText, whereIn } from "../ui/passage.js";
 import { button, empty, gradually, heading, linkButton, notice, panel } from "../ui/widgets.js";
 import { count, date } from "../ui/words.js";
 import { deleteDocument } from "./dialogs.js";
+import { restrictedMark } from "./documents.js";
 
 /** A link to a passage far down shows this many before it. */
 const LEAD = 50;
@@ -24,9 +26,9 @@ export async function documentPage(collection, name, ord) {
   const back = link("collections", { id });
   const [about] = await get(collectionRoute(id, "/documents"), { from: name, limit: 1 }, project);
   if (about?.name !== name) {
-    return empty("document", "No such document", "It has been deleted or renamed.", linkButton("See the collection", back));
+    return empty("document", "No such document", `It has been deleted or renamed${session.isAdmin ? "" : ", or this key may not read it"}.`, linkButton("See the collection", back));
   }
-  const passages = await get(collectionRoute(id, "/document"), { name }, project);
+  const [passages, why] = await Promise.all([get(collectionRoute(id, "/document"), { name }, project), session.isAdmin && whyPanel(collection, name)]);
   const isWanted = (passage) => passage.ord === ord;
   const item = (passage) =>
     h(
@@ -39,10 +41,11 @@ export async function documentPage(collection, name, ord) {
   return [
     heading(name, {
       trail: [["Collections", link("collections")], [collection.name, back]],
-      about: `Updated ${date(about.updated)}`,
+      about: h("span.badges", `Updated ${date(about.updated)}`, about.restricted && restrictedMark()),
       actions: session.writes(collection.owner) && button("Delete", () => deleteDocument(collection, about, () => go(back)), "risky"),
     }),
     ord >= passages.length && notice("warning", `This document no longer has a passage #${ord}.`),
+    why || (about.restricted && notice("info", "This key may read it, but others who read the collection may not. An admin key shows who can, and why.")),
     metadataPanel(about.metadata),
     panel(
       count(passages.length, "passage"),

@@ -4,25 +4,35 @@ import { collectionRoute, get } from "../api.js";
 import { link } from "../links.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { button, empty, failure, iconButton, panel, table } from "../ui/widgets.js";
+import { pagedByName } from "../ui/paged.js";
+import { badge, button, empty, iconButton, notice, panel, table } from "../ui/widgets.js";
 import { count, date, number } from "../ui/words.js";
 import { deleteDocument } from "./dialogs.js";
+import { deleteMany } from "./removal.js";
 
-const PAGE = 100;
+export const documentLink = ({ id }, name) => h("a.named", { href: link("collections", { id, document: name }) }, icon("document"), h("bdi", name));
 
-export async function documentsPanel(collection, writes) {
+export const restrictedMark = () => badge([icon("lock"), "Restricted"], "warning");
+
+/** `start` is what the names must start with at first. */
+export async function documentsPanel(collection, writes, start) {
   const { id, project } = collection;
-  const list = h("div.gradual", { tabindex: -1 });
   const size = h("span");
-  const prefix = h("input", { type: "search", placeholder: "Name starts with…", "aria-label": "Name starts with", oninput: () => load() });
-  const focusList = () => list.focus({ preventScroll: true });
-  let latest;
+  const outcome = h("div.slot.padded", { role: "status" });
+  const prefix = h("input", { type: "search", value: start, placeholder: "Name starts with…", "aria-label": "Name starts with", oninput: () => list.load(prefix.value) });
 
+  async function afterDeleting(message) {
+    await reload();
+    fill(outcome, message && notice("info", message));
+    list.focus();
+  }
+
+  const many = writes && button("Delete many", () => deleteMany(collection, prefix.value, afterDeleting), "risky");
   const row = (document) => [
-    h("a.named", { href: link("collections", { id, document: document.name }) }, icon("document"), h("bdi", document.name)),
+    h("div.badges", documentLink(collection, document.name), document.restricted && restrictedMark()),
     number(document.passages),
     h("span.muted", date(document.updated)),
-    writes && iconButton("trash", `Delete ${document.name}`, () => deleteDocument(collection, document, () => reload().then(focusList))),
+    writes && iconButton("trash", `Delete ${document.name}`, () => deleteDocument(collection, document, () => afterDeleting())),
   ];
 
   function nothing() {
@@ -31,21 +41,10 @@ export async function documentsPanel(collection, writes) {
     return empty("document", "No documents yet", writes ? ["Drop files above. For a large drive, use ", command, "."] : "Whoever writes this collection can add some.");
   }
 
-  /** Shows the page that follows the documents in `before`. */
-  async function load(before = []) {
-    const turn = (latest = Symbol());
-    const from = before.length ? `${before.at(-1).name}\0` : prefix.value;
-    try {
-      const page = await get(collectionRoute(id, "/documents"), { from, limit: PAGE + 1 }, project);
-      if (turn !== latest) return;
-      const matching = page.filter((document) => document.name.startsWith(prefix.value));
-      const shown = [...before, ...matching.slice(0, PAGE)];
-      const more = matching.length > PAGE && h("div.more", button("Show more", () => load(shown).then(focusList)));
-      fill(list, shown.length ? table(["Name", "Passages.number", "Updated.when", ".tools"], shown.map(row)) : nothing(), more);
-    } catch (error) {
-      if (turn === latest) fill(list, h("div.padded", failure(error)));
-    }
-  }
+  const list = pagedByName(
+    (from, limit) => get(collectionRoute(id, "/documents"), { from, limit }, project),
+    (shown) => (shown.length ? table(["Name", "Passages.number", "Updated.when", ".tools"], shown.map(row)) : nothing()),
+  );
 
   function showSize({ documents, passages }) {
     fill(size, `${count(documents, "document")}, cut into ${count(passages, "passage")}`);
@@ -53,9 +52,9 @@ export async function documentsPanel(collection, writes) {
   }
 
   // If the service fails, the list says so.
-  const reload = () => Promise.all([load(), get(collectionRoute(id), {}, project).then(showSize, () => fill(size))]);
+  const reload = () => Promise.all([list.load(prefix.value), get(collectionRoute(id), {}, project).then(showSize, () => fill(size))]);
 
   showSize(collection);
-  await load();
-  return { element: panel("Documents", { about: size, actions: prefix }, list), reload };
+  await list.load(prefix.value);
+  return { element: panel("Documents", { about: size, actions: [prefix, many] }, outcome, list.element), reload };
 }

@@ -6,11 +6,12 @@ import { session } from "../session.js";
 /**
  * Runs `use` with a key that the gateway accepts for this standpoint. For the administrator, that is a
  * read-only key of the same place or user, which is made now and revoked as soon as `use` is done.
+ * It expires too, in case the browser crashes first.
  */
 export async function withKey({ place, key }, use, onUnrevoked) {
   if (!session.isAdmin) return use(session.secret);
   const holder = key?.user ? { user: key.user } : { scope: place };
-  const made = await call("POST", "keys", { body: { ...holder, label: "Console: for one answer" } });
+  const made = await call("POST", "keys", { body: { ...holder, label: "Console: for one answer", expires: "10m" } });
   const revoke = () => call("DELETE", `keys/${made.id}`, { keepalive: true }).catch(() => onUnrevoked(made.id));
   addEventListener("pagehide", revoke);
   try {

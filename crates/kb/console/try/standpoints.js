@@ -18,5 +18,5 @@ export async function standpoints() {
   const [keys, members] = await Promise.all([get("keys"), get("members")]);
   const memberships = Map.groupBy(members, (member) => member.user);
   const placesOf = (key) => (key.scope ? [key.scope] : (memberships.get(key.user) ?? []).map((it) => it.project));
-  return [...places, ...keys.flatMap((key) => placesOf(key).map((place) => at(place, key)))];
+  return [...places, ...keys.filter((key) => !key.expired).flatMap((key) => placesOf(key).map((place) => at(place, key)))];
 }

@@ -13,6 +13,10 @@ export const linkButton = (label, href, kind = "plain") => h(`a.button.${kind}`,
 export const iconButton = (name, label, onclick) =>
   h("button.icon-button", { type: "button", onclick, "aria-label": label, title: label }, icon(name));
 
+/** One of many alike, so it also tells a screen reader what it acts on. */
+export const rowButton = (label, subject, onclick, kind = "plain") =>
+  h(`button.button.quiet.${kind}`, { type: "button", onclick, "aria-label": `${label} ${subject}` }, label);
+
 export const badge = (text, kind = "neutral") => h(`span.badge.${kind}`, text);
 
 let hints = 0;
@@ -29,8 +33,8 @@ export const contextInput = (value, placeholder) => h("input", { type: "number",
 
 export const checkbox = (label, input) => h("label.check", input, h("span", label));
 
-export const select = (values, chosen) =>
-  h("select", values.map((value) => h("option", { value, selected: value === chosen }, value)));
+export const select = (values, chosen, labelOf = String) =>
+  h("select", values.map((value) => h("option", { value, selected: value === chosen }, labelOf(value))));
 
 /** `kind` is info, warning or error. */
 export const notice = (kind, ...content) =>
@@ -56,6 +60,10 @@ export function heading(title, { trail = [], about, actions = [] } = {}) {
     h("div.actions", actions),
   );
 }
+
+/** Links to the `views` of one page, which map names to something with a `title`. */
+export const segments = (views, chosen, addressOf) =>
+  h("nav.segments", { "aria-label": "Views" }, [...views].map(([name, { title }]) => h("a", { href: addressOf(name), "aria-current": name === chosen && "true" }, title)));
 
 export const panel = (title, { actions, about }, ...content) =>
   h(

@@ -3,6 +3,12 @@
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
 export const date = (seconds) => new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const day = (seconds) => new Date(seconds * 1000).toLocaleDateString(undefined, { dateStyle: "medium" });
+
+const UNITS = { s: "second", m: "minute", h: "hour", d: "day" };
+
+/** A length of time as the API writes it, such as `30d`. */
+export const period = (text) => count(Number(text.slice(0, -1)), UNITS[text.at(-1)]);
 
 export function duration(milliseconds) {
   if (milliseconds >= 1000) return `${(milliseconds / 1000).toFixed(1)}\u00a0s`;
