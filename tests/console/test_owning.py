@@ -87,7 +87,7 @@ def test_many_documents_are_deleted_only_after_their_names_are_shown(console, kb
         ("", "", "Give the start of the names"),
         ("HR/", "", "No document matches"),
         ("", "{}", "is empty"),
-        ("", "year=2019", "JSON"),
+        ("", "year=2019", "not understood"),
     ]:
         preview(console, prefix, metadata)
         expect(console.dialog.get_by_role("alert")).to_contain_text(cause)

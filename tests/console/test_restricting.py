@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from driving import address
-from harness.kb import Kb, route
+from harness.kb import ADMIN_KEY, Kb, route
 
 WHY = "Who can read this document, and why?"
 TEXTS = {
@@ -42,11 +42,6 @@ def drive(kb):
     return Drive(kb, organisation, path, address(kb, path))
 
 
-def upload(console, *names):
-    files = [{"name": name, "mimeType": "text/plain", "buffer": b"The new text."} for name in names]
-    console.page.locator("input[multiple]").set_input_files(files)
-
-
 def test_a_restriction_is_added_changed_and_lifted(console, kb, drive):
     staff, hr = kb.key(drive.organisation), kb.key(f"{drive.organisation}/hr")
     console.open(at=drive.address)
@@ -73,7 +68,7 @@ def test_a_restriction_is_added_changed_and_lifted(console, kb, drive):
     console.button("Restrict").click()
     listed = console.panel("Restrictions")
     expect(listed).to_contain_text(
-        f"in the group People, Pay & Culture, or at or below {drive.organisation}/hr"
+        f"in the group People, Pay & Culture, or within the scope {drive.organisation}/hr"
     )
     assert (drive.seen_by(staff), drive.seen_by(hr)) == (["canteen.md"], list(TEXTS))
 
@@ -89,7 +84,7 @@ def test_a_restriction_is_added_changed_and_lifted(console, kb, drive):
     console.button("Change hr/").click()
     console.button("Remove this reader").last.click()
     console.button("Save").click()
-    expect(listed).not_to_contain_text("at or below")
+    expect(listed).not_to_contain_text("within the scope")
     assert drive.restrictions() == {"hr/": ["group:People, Pay & Culture"]}
     assert drive.seen_by(hr) == ["canteen.md"]
 
@@ -133,13 +128,13 @@ def test_a_document_says_who_can_read_it_and_why(console, kb, drive):
     expect(why).to_contain_text("unless they meet all 3 of these rules")
     expect(why.get_by_role("listitem")).to_contain_text(
         [
-            f"1Is at or below {top}.The collection belongs there",
-            f"2Is in the group hr, or at or below {hr}.The restriction on names that start with hr/.",
+            f"1Is within the scope {top}.That makes them one of the collection's readers",
+            f"2Is in the group hr, or within the scope {hr}.The restriction on names that start with hr/.",
             "3Is the user ann, or the user bea.The document's own readers",
         ]
     )
     expected = {
-        "ann": ["Yes", f"Is at or below {hr}, and the user ann."],
+        "ann": ["Yes", f"Is within the scope {hr}, and the user ann."],
         "bea": ["Depends", "Only someone who also meets rule 2."],
         "hr": ["Depends", "Only someone who also meets rule 3."],
         "carl": ["No", "Does not meet rule 3."],
@@ -156,9 +151,14 @@ def test_a_document_says_who_can_read_it_and_why(console, kb, drive):
         expect(verdict(who)).to_have_text(cells)
     assert [name in drive.seen_by(key) for key in keys.values()] == [False, False]
 
+    for user in ("eve", "fred"):
+        kb("member", "add", payroll, user)
     console.page.goto(f"{kb.url}/console/#/{drive.address}&document=hr/leave.md")
     expect(why).to_contain_text("unless they meet both of these rules")
-    expect(verdict("HR bot")).to_have_text(["Yes", f"Is at or below {hr}."])
+    why.get_by_text("Keys, members and identities").click()
+    console.field("Find").fill("BOT")
+    expect(why.locator("td:first-child bdi")).to_have_text(["HR bot", "Staff bot"])
+    expect(verdict("HR bot")).to_have_text(["Yes", f"Is within the scope {hr}."])
     assert ["hr/leave.md" in drive.seen_by(key) for key in keys.values()] == [False, True]
 
     console.page.goto(f"{kb.url}/console/#/{drive.address}&document=canteen.md")
@@ -225,38 +225,19 @@ def test_a_reader_of_a_restricted_document_is_not_told_who_else_reads_it(console
     expect(console.main).not_to_contain_text("insiders")
 
 
-def own_readers(kb, drive, name):
-    found = kb.http("GET", route(drive.path, "/document/readers"), params={"name": name}).json()
-    return [it["readers"] for it in found["conditions"] if it["prefix"] is None]
-
-
-def text_of(kb, drive, name):
-    return kb.http("GET", route(drive.path, "/document"), params={"name": name}).json()[0]["text"]
-
-
-def test_an_upload_keeps_the_readers_of_the_document_that_it_replaces(console, kb, drive):
-    readers = {"a.txt": ["group:R&D", f"scope:{drive.organisation}/hr"], "b.txt": []}
-    for name, own in readers.items():
-        drive.put(name, "The old text.", own)
-    console.open(at=drive.address)
-    upload(console, "a.txt", "b.txt", "c.txt")
+@pytest.mark.parametrize("is_admin", [True, False])
+def test_an_upload_keeps_the_readers_of_the_document_that_it_replaces(console, kb, drive, is_admin):
+    readers = {"a.txt": [["group:R&D", f"scope:{drive.organisation}/hr"]], "b.txt": [[]], "new.txt": []}
+    for name in ("a.txt", "b.txt"):
+        drive.put(name, "The old text.", *readers[name])
+    console.open(ADMIN_KEY if is_admin else kb.key(drive.organisation, "--write"), drive.address)
+    files = [{"name": name, "mimeType": "text/plain", "buffer": b"The new text."} for name in readers]
+    console.page.locator("input[multiple]").set_input_files(files)
     expect(console.panel("Uploads").get_by_role("status")).to_have_text("3 stored")
     for name, own in readers.items():
-        assert (text_of(kb, drive, name), own_readers(kb, drive, name)) == ("The new text.", [own])
-    assert own_readers(kb, drive, "c.txt") == []
-
-
-def test_a_key_that_cannot_keep_a_documents_readers_is_asked_before_it_replaces_it(console, kb, drive):
-    names = ["a.txt", "b.txt", "c.txt"]
-    for name in names:
-        drive.put(name, "The old text.", ["group:hr"])
-    console.open(kb.key(drive.organisation, "--write"), drive.address)
-    upload(console, *names, "new.txt")
-    status = console.panel("Uploads").get_by_role("status")
-    expect(status).to_have_text("1 stored, 3 held back")
-    assert {text_of(kb, drive, name) for name in names} == {"The old text."}
-    console.button("Replace anyway").first.click()
-    expect(status).to_have_text("2 stored, 2 held back")
-    console.button("Replace all anyway").click()
-    expect(status).to_have_text("4 stored")
-    assert {text_of(kb, drive, name) for name in names} == {"The new text."}
+        passages, found = (
+            kb.http("GET", route(drive.path, below), params={"name": name}).json()
+            for below in ("/document", "/document/readers")
+        )
+        assert [it["text"] for it in passages] == ["The new text."]
+        assert [it["readers"] for it in found["conditions"]] == own

@@ -58,10 +58,10 @@ export async function call(method, route, { query, body, project, secret = sessi
 export const get = (route, query, project) => call("GET", route, { query, project });
 
 /** By XMLHttpRequest, since fetch cannot tell how much has been sent. */
-export async function putFile(collection, { name, file, readers }, onProgress) {
+export async function putFile(collection, name, file, onProgress) {
   const request = new XMLHttpRequest();
   await new Promise((resolve, reject) => {
-    request.open("PUT", address(collectionRoute(collection, "/file"), { name, readers: readers && JSON.stringify(readers) }));
+    request.open("PUT", address(collectionRoute(collection, "/file"), { name }));
     request.setRequestHeader("Authorization", bearer(session.secret));
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.upload.onload = () => onProgress(1);

@@ -7,7 +7,6 @@ import { icon } from "../ui/icons.js";
 import { button, notice } from "../ui/widgets.js";
 import { count, sentence } from "../ui/words.js";
 import { chosenFiles, droppedFiles } from "./files.js";
-import { readersToKeep } from "./replacing.js";
 
 const AT_ONCE = 3;
 /** Files that went well make way for later ones. Those that did not stay until they are cleared. */
@@ -18,22 +17,19 @@ class Uploads {
   #collection;
   #waiting = [];
   #pendingNames = new Set();
-  /** The files that wait for leave to replace a restricted document, each with its row. */
-  #held = new Map();
   #active = 0;
   #added = 0;
   #refused = 0;
   #reloaded = 0;
   #summary = h("strong", { role: "status" });
   #control = button("", () => this.#stopOrClear(), "quiet");
-  #release = button("Replace all anyway", () => this.#replace([...this.#held.keys()]), "risky");
   #problems = h("ul");
   #current = h("ul");
   #successes = h("ul");
   element = h(
     "section.card.uploads",
     { hidden: true, "aria-label": "Uploads" },
-    h("header", this.#summary, h("div.actions", this.#release, this.#control)),
+    h("header", this.#summary, this.#control),
     h("div.rows", this.#current, this.#problems, this.#successes),
   );
   onChange = () => {};
@@ -61,11 +57,10 @@ class Uploads {
       this.#send(item).finally(() => this.#finished(item));
     }
     const left = this.#active + this.#waiting.length;
-    const parts = [left && `${left} to go`, `${this.#added} stored`, this.#held.size && `${this.#held.size} held back`, this.#refused && `${this.#refused} refused`];
+    const parts = [left && `${left} to go`, `${this.#added} stored`, this.#refused && `${this.#refused} refused`];
     fill(this.#summary, parts.filter(Boolean).join(", "));
     fill(this.#control, this.#waiting.length ? "Cancel the rest" : "Clear");
-    this.#release.hidden = this.#held.size < 2;
-    this.element.hidden = !left && !this.#added && !this.#refused && !this.#held.size;
+    this.element.hidden = !left && !this.#added && !this.#refused;
   }
 
   #finished({ name }) {
@@ -80,7 +75,6 @@ class Uploads {
   #stopOrClear() {
     if (!this.#waiting.length) {
       this.#added = this.#refused = 0;
-      this.#held.clear();
       fill(this.#problems);
       fill(this.#successes);
     }
@@ -103,34 +97,16 @@ class Uploads {
       else bar.removeAttribute("value");
     };
     try {
-      const { readers, unknown } = item.isAllowed ? {} : await readersToKeep(this.#collection, name);
-      if (unknown) return this.#hold(item);
-      const { passages, warning } = await putFile(this.#collection, { name, file, readers }, onProgress);
+      const { passages, warning } = await putFile(this.#collection, name, file, onProgress);
       this.#added++;
-      const size = `${count(passages, "passage")}${readers ? ", for the same readers as before" : ""}`;
+      const size = count(passages, "passage");
       if (warning) this.#problems.append(row("warning", "alert", name, `${size}, but ${warning}.`));
       else this.#successes.prepend(row("good", "check", name, size));
       this.#successes.children[SUCCESSES_SHOWN]?.remove();
     } catch (error) {
       this.#refuse(item, sentence(error.message), !error.status || error.status >= 500);
-    } finally {
-      sending.remove();
     }
-  }
-
-  #hold(item) {
-    const cause = "It would replace a restricted document. If that has readers of its own, they are lost. An admin key keeps them.";
-    const allow = button("Replace anyway", () => this.#replace([item]), "risky");
-    this.#held.set(item, this.#problems.appendChild(row("warning", "lock", item.name, cause, allow)));
-  }
-
-  #replace(items) {
-    for (const item of items) {
-      this.#held.get(item).remove();
-      this.#held.delete(item);
-    }
-    this.add(items.map((item) => ({ ...item, isAllowed: true })));
-    this.#control.focus();
+    sending.remove();
   }
 
   #refuse(item, cause, mayPass = false) {

@@ -53,7 +53,7 @@ function readersEditor({ owner }, readers) {
 function coverage({ id }, input) {
   const element = h("div.hint", { role: "status" });
   async function examples(prefix) {
-    if (!prefix) return "With nothing here, it covers every document.";
+    if (!prefix) return "Such as hr/ for a folder. With nothing here, it covers every document.";
     // The service takes either way to write an accent for the same name.
     const spellings = [...new Set([prefix, prefix.normalize("NFC"), prefix.normalize("NFD")])];
     const under = async (from) => (await get(collectionRoute(id, "/documents"), { from, limit: EXAMPLES + 1 })).filter(({ name }) => name.startsWith(from));
@@ -74,7 +74,7 @@ function coverage({ id }, input) {
 /** Without `readers` it is a new one, for which `prefix` is a suggestion. */
 export function editRestriction(collection, { prefix = "", readers } = {}) {
   const isNew = !readers;
-  const input = h("input", { value: prefix, readonly: !isNew, placeholder: isNew && "hr/", spellcheck: "false" });
+  const input = h("input", { value: prefix, spellcheck: "false" });
   const editor = readersEditor(collection, existing(readers ?? []));
   const submit = async () => {
     const body = { collection: collection.id, prefix: input.value, readers: editor.value() };
@@ -85,8 +85,8 @@ export function editRestriction(collection, { prefix = "", readers } = {}) {
     }
     await call("POST", "restrictions", { body });
   };
-  const start = field("Names that start with", input);
-  start.append(coverage(collection, input));
+  const start = isNew ? field("Names that start with", input) : h("div.field", h("p", "It is on ", covered(prefix), "."));
+  if (isNew || prefix) start.append(coverage(collection, input));
   ask(isNew ? "Restrict documents" : "Change the restriction", [start, editor.element], { label: isNew ? "Restrict" : "Save", submit, done: () => go() });
 }
 

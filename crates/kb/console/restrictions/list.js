@@ -23,7 +23,7 @@ export async function restrictionsView(collection) {
         h("a.named", { href: link("collections", { id: collection.id, prefix }) }, icon("lock"), h("bdi.prefix", name)),
         isIdle && badge("Covers no document", "warning"),
       ),
-      readers.length ? ["Whoever is ", anyOf(readers)] : "Admin keys alone",
+      readers.length ? ["whoever is ", anyOf(readers)] : "admin keys alone",
       h(
         "div.actions",
         rowButton("Change", name, () => editRestriction(collection, restriction)),
@@ -32,5 +32,5 @@ export async function restrictionsView(collection) {
     ];
   };
   const about = "To anyone else, these documents do not exist. Where several cover a document, a reader must meet them all.";
-  return panel("Restrictions", { about, actions: add }, gradually(restrictions, (shown) => table(["Names that start with", "For", ".tools"], shown.map(row))));
+  return panel("Restrictions", { about, actions: add }, gradually(restrictions, (shown) => table(["Names that start with", "Only for", ".tools"], shown.map(row))));
 }

@@ -18,7 +18,7 @@ export const joined = (items, between) => items.map((item, at) => [at > 0 && bet
 export function described(reader) {
   const { kind, name } = parts(reader);
   const named = h("strong", h("bdi", name));
-  return { group: ["in the group ", named], user: ["the user ", named], scope: ["at or below ", named] }[kind];
+  return { group: ["in the group ", named], user: ["the user ", named], scope: ["within the scope ", named] }[kind];
 }
 
 export const anyOf = (readers) => joined(readers.map(described), ", or ");

@@ -18,14 +18,14 @@ const [YES, DEPENDS, NO] = VERDICTS;
 /** A list of this many is read at a glance, so it starts open and needs no search. */
 const FEW = 8;
 
-export const readersOf = (id, name) => get(collectionRoute(id, "/document/readers"), { name });
-
 /** Reading the collection is the first rule, so the API's conditions are numbered from 2. */
 const ruleNumber = (at) => at + 2;
 
-function rules(collection, conditions) {
-  const rule = (place, what, origin, action) =>
-    h("li", conditions.length > 0 && h("span.rank", place), h("div", h("p", what), h("p.muted.small", origin)), action);
+function account(collection, conditions) {
+  const inScope = described(`scope:${collection.owner}`);
+  const all = h("a", { href: link("access", { view: "readers", id: collection.id }) }, "the collection's readers");
+  if (!conditions.length) return h("p", "Nothing restricts it. Admin keys can read it, and so can all ", all, ": whoever is ", inScope, ".");
+  const rule = (place, what, origin, action) => h("li", h("span.rank", place), h("div", h("p", what), h("p.muted.small", origin)), action);
   const condition = ({ prefix, readers }, at) =>
     rule(
       ruleNumber(at),
@@ -33,8 +33,11 @@ function rules(collection, conditions) {
       prefix === null ? "The document's own readers, which were stored with it." : ["The restriction on ", covered(prefix), "."],
       prefix !== null && rowButton("Change", prefix || "Every document", () => editRestriction(collection, { prefix, readers })),
     );
-  const all = h("a", { href: link("access", { view: "readers", id: collection.id }) }, "the collection's readers");
-  return h("ol.rules", rule(1, ["Is ", described(`scope:${collection.owner}`), "."], ["The collection belongs there. See ", all, "."]), conditions.map(condition));
+  const answer = conditions.every((it) => it.readers.length)
+    ? `Admin keys can read it. To anyone else it does not exist, unless they meet ${conditions.length > 1 ? `all ${conditions.length + 1}` : "both"} of these rules:`
+    : "Only admin keys can read it, since nobody can meet every one of these rules:";
+  const first = rule(1, ["Is ", inScope, "."], ["That makes them one of ", all, ". A scope includes those below it."]);
+  return [h("p", answer), h("ol.rules", first, conditions.map(condition))];
 }
 
 /** A key has no names but its own. Someone who signs in may have groups and scopes besides those of one binding. */
@@ -86,18 +89,14 @@ function callersList(all, isRestricted) {
 }
 
 export async function whyPanel(collection, name) {
-  const found = await readersOf(collection.id, name);
+  const found = await get(collectionRoute(collection.id, "/document/readers"), { name });
   const conditions = found.conditions.map(({ prefix, readers }) => ({ prefix, readers: existing(readers) }));
   const all = callers(found, conditions);
-  let answer = "Nothing restricts it. Admin keys can read it, and so can everyone who:";
-  if (conditions.some((it) => !it.readers.length)) answer = "Only admin keys can read it, since nobody can meet every one of these rules:";
-  else if (conditions.length) answer = `Admin keys can read it. To anyone else it does not exist, unless they meet ${conditions.length > 1 ? `all ${conditions.length + 1}` : "both"} of these rules:`;
-  const folder = name.slice(0, name.lastIndexOf("/") + 1) || name;
-  const restrict = !conditions.length && button("Restrict it", () => editRestriction(collection, { prefix: folder }));
+  const restrict = !conditions.length && button("Restrict it", () => editRestriction(collection, { prefix: name }));
   return panel(
     "Who can read this document, and why?",
     { actions: restrict },
-    h("div.stack.padded", h("p", answer), rules(collection, conditions)),
+    h("div.stack.padded", account(collection, conditions)),
     all.length ? callersList(all, conditions.length > 0) : h("p.callers.muted.padded", "No key, member or identity reads the collection yet."),
   );
 }

@@ -4,6 +4,7 @@ export const number = (value) => value.toLocaleString("en");
 export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
 export const date = (seconds) => new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const day = (seconds) => new Date(seconds * 1000).toLocaleDateString(undefined, { dateStyle: "medium" });
+export const timeOfDay = (seconds) => new Date(seconds * 1000).toLocaleTimeString(undefined, { timeStyle: "short" });
 
 const UNITS = { s: "second", m: "minute", h: "hour", d: "day" };
 
