@@ -12,6 +12,9 @@ from harness import Reply
 CHART = ROOT / "deploy/helm/llmgw-kb"
 EXAMPLE_VALUES = ROOT / "deploy/helm/example-values.yaml"
 ON_POSTGRES = ("--values", ROOT / "deploy/helm/postgres-values.yaml")
+EVERY_POSTGRES_OPTION = (*ON_POSTGRES, "--set", "postgres.readUrlKey=read,postgres.caSecret=authority")
+ALERTS_FILE = ROOT / "deploy/prometheus/alerts.yaml"
+ALERTS = [rule for group in yaml.safe_load(ALERTS_FILE.read_text())["groups"] for rule in group["rules"]]
 QUESTION = "How many days of paid holiday do I get?"
 WINDOW = 4096
 
@@ -58,7 +61,7 @@ def chart(*options):
 
 
 def mesh(name):
-    return by_kind("\n---\n".join(file.read_text() for file in (ROOT / "envoy" / name).glob("*.yaml")))
+    return by_kind("\n---\n".join(file.read_text() for file in sorted(ROOT.glob(f"envoy/{name}/*.yaml"))))
 
 
 def by_kind(text):
