@@ -10,8 +10,10 @@ from cache import ROOT, output
 
 # At the places they have in a checkout, so that envoy.yaml and the docs hold for both.
 CONTENTS = (
-    *("dist/llmgw-kb", "dist/llmgw-rag.wasm", "envoy", "demo", "deploy/grafana", "deploy/helm"),
-    *("schemas", "docs", "README.md", "LICENSE"),
+    *("dist/llmgw-kb", "dist/llmgw-rag.wasm", "envoy", "demo", "deploy", "schemas", "docs", "LICENSE"),
+    *sorted(page.name for page in ROOT.glob("*.md")),
+    # The manual links to it.
+    "src/body/wrappers/known.json",
 )
 
 

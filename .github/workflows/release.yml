@@ -11,16 +11,22 @@ jobs:
   build:
     strategy:
       matrix:
-        # The older Ubuntu, so that the program runs on the Debian of its image.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-15]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.os }}
     permissions:
       contents: read
       packages: write
     steps:
       - uses: actions/checkout@v5
-      - run: rustup default 1.95.0
-      - run: make release
+      - name: Build on the Dockerfile's Debian, as the runner's own glibc is too new
+        if: runner.os == 'Linux'
+        run: docker build --target binaries --output dist .
+      - name: Check that it runs on glibc 2.35, the oldest that docs/install.md names
+        if: runner.os == 'Linux'
+        run: docker run --rm --volume "$PWD/dist:/dist:ro" ubuntu:22.04 /dist/llmgw-kb --version
+      - if: runner.os == 'macOS'
+        run: rustup default 1.95.0 && make build
+      - run: python3 scripts/release.py dist
       - name: Check that the tag is this version
         run: test "$(dist/llmgw-kb --version)" = "llmgw-kb ${GITHUB_REF_NAME#v}"
       - uses: actions/upload-artifact@v4
