@@ -29,7 +29,7 @@ publish = mkdir -p dist && cp "$(1)" dist/.$(2).$$$$ && mv -f dist/.$(2).$$$$ di
 	claim-target check test test-rust test-envoy test-corpora test-demo test-scale test-compose test-vllm
 
 help:
-	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F'|' '{ printf "make %-14s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F'|' '{ printf "make %-18s %s\n", $$1, $$2 }'
 
 demo: demo-settings build ## Ask a real model about a handbook. Takes DOCS, QUESTION, CHAT_URL
 	@$(DEMO) demo
@@ -115,7 +115,7 @@ format: ## Format the Rust and Python code
 	@$(PYTHON) -m ruff format && "$$python" -m ruff check --fix
 
 lock: ## Pin scripts/requirements/*.in anew. Needs uv
-	cd scripts/requirements && for pins in clients:3.11 conda:3.10 demo:3.10 dev:3.10 litellm:3.11 schemas:3.14; do \
+	cd scripts/requirements && for pins in clients:3.11 conda:3.10 demo:3.10 dev:3.10 ext-proc:3.11 litellm:3.11; do \
 		uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate \
 			--python-version $${pins#*:} $${pins%:*}.in -o $${pins%:*}.txt || exit; done
 

@@ -1,4 +1,4 @@
-# An Envoy AI Gateway that admits only verified JWTs, for those who do not have one yet.
+# A Gateway for your AIGatewayRoutes that admits only verified JWTs, for those who do not have one yet.
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
 metadata:
@@ -16,40 +16,8 @@ spec:
       tls:
         certificateRefs: [{name: llm-tls}]
 ---
-apiVersion: aigateway.envoyproxy.io/v1beta1
-kind: AIGatewayRoute
-metadata:
-  name: llm
-  namespace: llm
-spec:
-  parentRefs:
-    - {group: gateway.networking.k8s.io, kind: Gateway, name: llm}
-  rules:
-    - matches:
-        - headers: [{type: Exact, name: x-ai-eg-model, value: my-model}]
-      backendRefs: [{name: model-server}]
-      timeouts: {request: 0s}
----
-apiVersion: aigateway.envoyproxy.io/v1beta1
-kind: AIServiceBackend
-metadata:
-  name: model-server
-  namespace: llm
-spec:
-  schema: {name: OpenAI}
-  backendRef: {group: gateway.envoyproxy.io, kind: Backend, name: model-server}
----
-apiVersion: gateway.envoyproxy.io/v1alpha1
-kind: Backend
-metadata:
-  name: model-server
-  namespace: llm
-spec:
-  endpoints:
-    - fqdn: {hostname: model-server.llm.svc.cluster.local, port: 8000}
----
-# For agents that search for themselves. The filter hands the service their credentials. It is a route
-# of its own so that its cluster's name, which the policy repeats, cannot pass to a rule for vLLM.
+# For agents that search for themselves. It is a route of its own so that its cluster's name, which the
+# plugin's configuration repeats, cannot pass to a rule for vLLM.
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
 metadata:
@@ -64,6 +32,12 @@ spec:
         - type: URLRewrite
           urlRewrite:
             path: {type: ReplaceFullPath, replaceFullPath: /mcp}
+        # The filter leaves the caller's credentials here, so that no other route can get them.
+        - type: RequestHeaderModifier
+          requestHeaderModifier:
+            set:
+              - {name: authorization, value: "%FILTER_STATE(wasm.llmgw.mcp.authorization:PLAIN)%"}
+              - {name: x-llmgw-gateway, value: "%FILTER_STATE(wasm.llmgw.mcp.gateway:PLAIN)%"}
       backendRefs: [{name: llmgw-kb, port: 8080}]
       timeouts: {request: 60s}
 ---

@@ -36,8 +36,8 @@ spec:
       # The default of 15 s would cut long answers off.
       timeouts: {request: 0s}
 ---
-# For agents that search for themselves. The filter hands the service their credentials. It is a route
-# of its own so that its cluster's name, which policy.yaml repeats, cannot pass to a rule for vLLM.
+# For agents that search for themselves. It is a route of its own so that its cluster's name, which the
+# plugin's configuration repeats, cannot pass to a rule for vLLM.
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
 metadata:
@@ -52,6 +52,12 @@ spec:
         - type: URLRewrite
           urlRewrite:
             path: {type: ReplaceFullPath, replaceFullPath: /mcp}
+        # The filter leaves the caller's credentials here, so that no other route can get them.
+        - type: RequestHeaderModifier
+          requestHeaderModifier:
+            set:
+              - {name: authorization, value: "%FILTER_STATE(wasm.llmgw.mcp.authorization:PLAIN)%"}
+              - {name: x-llmgw-gateway, value: "%FILTER_STATE(wasm.llmgw.mcp.gateway:PLAIN)%"}
       backendRefs: [{name: llmgw-kb, port: 8080}]
       timeouts: {request: 60s}
 ---

@@ -18,6 +18,14 @@ spec:
       message: >-
         This would replace the policy llmgw, and send llmgw's keys to the route's backend.
         Add the extension to llmgw, or give it a mergeType and no wasm.
+    - expression: >-
+        object.metadata.name != 'llmgw' || (
+          has(object.spec.wasm) && object.spec.wasm.exists(it, has(it.name) && it.name == 'llmgw') &&
+          has(object.spec.targetRefs) &&
+          object.spec.targetRefs.exists(it, it.kind == 'Gateway' && !has(it.sectionName)))
+      message: >-
+        The policy llmgw must keep its wasm filter and target a whole Gateway,
+        or some routes would send llmgw's keys to their backends.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -53,7 +53,7 @@ spec:
         - path: {type: Exact, value: /v1/llmgw/passage}
       backendRefs: [{group: inference.networking.k8s.io, kind: InferencePool, name: models}]
 ---
-# For agents that search for themselves. The plugin hands the service their credentials.
+# For agents that search for themselves.
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
 metadata:
@@ -68,6 +68,12 @@ spec:
         - type: URLRewrite
           urlRewrite:
             path: {type: ReplaceFullPath, replaceFullPath: /mcp}
+        # The filter leaves the caller's credentials here, so that no other route can get them.
+        - type: RequestHeaderModifier
+          requestHeaderModifier:
+            set:
+              - {name: authorization, value: "%FILTER_STATE(wasm.llmgw.mcp.authorization:PLAIN)%"}
+              - {name: x-llmgw-gateway, value: "%FILTER_STATE(wasm.llmgw.mcp.gateway:PLAIN)%"}
       backendRefs: [{name: llmgw-kb, port: 8080}]
       timeouts: {request: 60s}
 ---

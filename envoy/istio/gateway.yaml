@@ -32,10 +32,16 @@ spec:
         - destination:
             host: model-server.llm.svc.cluster.local
             port: {number: 8000}
-    # For agents that search for themselves. The plugin hands the service their credentials.
+    # For agents that search for themselves.
     - match:
         - uri: {exact: /v1/llmgw/mcp}
       rewrite: {uri: /mcp}
+      # The filter leaves the caller's credentials here, so that no other route can get them.
+      headers:
+        request:
+          set:
+            authorization: "%FILTER_STATE(wasm.llmgw.mcp.authorization:PLAIN)%"
+            x-llmgw-gateway: "%FILTER_STATE(wasm.llmgw.mcp.gateway:PLAIN)%"
       route:
         - destination:
             host: llmgw-kb.llm.svc.cluster.local

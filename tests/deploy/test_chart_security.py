@@ -76,6 +76,7 @@ def test_an_upgrade_with_released_values_cuts_no_gateway_off(tmp_path, reused):
         start_pod(stack, objects, {"llmgw-kb": {"LLMGW_KB_ADMIN_KEY": stack.secret("admin-key")}})
         stack.kb("scope", "add", "acme")
         assert stack.kb("key", "create", "acme").startswith("llmgw_")
+        wait_for(lambda: '"event":' in (stack.folder / "llmgw-kb.log").read_text(), "the audit log", 30)
 
 
 def test_a_changed_secret_holds_without_a_restart_and_the_old_one_ends(tmp_path):
@@ -105,6 +106,7 @@ def test_a_changed_secret_holds_without_a_restart_and_the_old_one_ends(tmp_path)
         mount(stack, objects, secret("second"))
         wait_for(lambda: accepted("first") == {False}, "the old secrets to end", pause=0.5)
         assert accepted("second") == {True}
+    assert '"event":' not in (tmp_path / "llmgw-kb.log").read_text()
 
 
 def test_with_tls_the_probes_prometheus_and_the_gateway_reach_the_service(tmp_path, model, monkeypatch):
@@ -133,17 +135,14 @@ def test_with_tls_the_probes_prometheus_and_the_gateway_reach_the_service(tmp_pa
         stack.kb("ingest", "acme/handbook", ROOT / "demo/handbook")
         [patch] = mesh("envoy-gateway/options")["EnvoyPatchPolicy"]["spec"]["jsonPatches"]
         socket = patch["operation"]["value"]
-        socket["typed_config"]["common_tls_context"]["validation_context"]["trusted_ca"]["inline_string"] = (
-            pem
-        )
-        name = mesh("envoy-gateway")["EnvoyExtensionPolicy"]["spec"]["wasm"][0]["config"]["retrieval"][
-            "cluster"
-        ]
+        validation = socket["typed_config"]["common_tls_context"]["validation_context"]
+        validation["trusted_ca"]["inline_string"] = pem
+        [wasm] = mesh("envoy-gateway")["EnvoyExtensionPolicy"]["spec"]["wasm"]
+        name = wasm["config"]["retrieval"]["cluster"]
         plugin = {"retrieval": {"cluster": name}, "embeddings": {"cluster": name}, "timeout_ms": 60_000}
         envoy = Envoy(plugin, {name: port, "model": model.port})
-        [cluster] = [
-            it for it in envoy._config["static_resources"]["clusters"] if it["name"] == patch["name"]
-        ]
+        clusters = envoy._config["static_resources"]["clusters"]
+        [cluster] = [it for it in clusters if it["name"] == patch["name"]]
         cluster[patch["operation"]["path"].removeprefix("/")] = socket
         with envoy:
             response = ask(envoy.url, asking(stack.kb("key", "create", "acme/support")))

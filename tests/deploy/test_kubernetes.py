@@ -8,7 +8,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from harness import Envoy, wait_for
+from harness import Envoy, Upstream, scripted, wait_for
 from local_stack import Stack
 from pods import SECRETS, start_pod
 from shipped import ON_POSTGRES, QUESTION, ROOT, WINDOW, ask, chart, chats, mesh, send
@@ -36,6 +36,21 @@ def test_pods_on_postgres_hold_the_same_documents_and_a_new_one_is_warm_when_rea
             start_pod(upgraded, objects, secret)
             assert "llmgw_kb_indexes_loaded 1" in send("GET", f"{upgraded.kb_url}/metrics").text.splitlines()
             assert any((upgraded.folder / "data/indexes").iterdir())
+
+
+def test_extra_variables_give_a_pod_its_trace_collector_and_embeddings_servers(tmp_path):
+    with Upstream() as collector, Upstream(scripted.embed) as gpu, Stack(tmp_path) as stack:
+        variables = [
+            {"name": "OTEL_EXPORTER_OTLP_ENDPOINT", "value": collector.url},
+            {"name": "LLMGW_KB_EMBEDDINGS_SERVERS", "value": f"spare={gpu.url}/spare/v1,gpu={gpu.url}/v1"},
+        ]
+        secret = {"LLMGW_KB_ADMIN_KEY": stack.secret("admin-key"), "LLMGW_KB_EMBEDDINGS_KEY_GPU": "its-key"}
+        values = {"drainSeconds": 0, "extraEnv": variables, "secretFiles": ["LLMGW_KB_ADMIN_KEY"]}
+        start_pod(stack, chart("--set-json", json.dumps(values)), {"llmgw-kb": secret})
+        stack.kb("model", "add", "remote", "--server", "gpu", "--max-tokens", "256")
+        called = {(it.path, it.headers["authorization"]) for it in gpu.requests if it.method == "POST"}
+        assert ("/v1/embeddings", "Bearer its-key") in called
+        assert wait_for(lambda: collector.requests, "spans", 60)[0].path == "/v1/traces"
 
 
 @pytest.fixture(scope="module")

@@ -1,47 +1,13 @@
-"""The chart and the mesh configurations as files: valid, and in agreement."""
+"""The chart and the mesh configurations as files, in agreement. `tests/kubernetes` validates them."""
 
 import json
-import subprocess
+import re
 import tomllib
 
 import pytest
+import yaml
 
-import tool
-from shipped import ON_POSTGRES, ROOT, chart, from_secrets, helm_template, mesh
-
-EVERY_OPTION = (
-    *("--set", "serviceMonitor.enabled=true,serviceMonitor.labels.release=prometheus"),
-    *("--set", "networkPolicy.metricsFrom[0].podSelector.matchLabels.app=prometheus"),
-    *("--set", "embeddingsUrl=http://embeddings/v1,rerankUrl=http://reranker/v1"),
-    *("--set", "memory=2GiB,log.level=debug,log.format=json"),
-    *("--set", "persistence.storageClass=fast,podLabels.team=search,podAnnotations.owner=search"),
-    *("--set", "extraEnv[0].name=HF_ENDPOINT,extraEnv[0].value=http://mirror,image.pullSecrets[0].name=pull"),
-)
-EVERY_POSTGRES_OPTION = (*ON_POSTGRES, "--set", "postgres.readUrlKey=read,postgres.caSecret=authority")
-
-
-def schema_errors(objects):
-    command = [tool.schema_python(), ROOT / "scripts/check_manifests.py"]
-    result = subprocess.run(command, input=json.dumps(list(objects.values())), capture_output=True, text=True)
-    return result.returncode and result.stderr
-
-
-def test_the_istio_manifests_fit_istios_types():
-    assert not schema_errors(mesh("istio"))
-
-
-@pytest.mark.parametrize("options", [(), EVERY_OPTION, EVERY_POSTGRES_OPTION])
-def test_the_chart_fits_the_types_of_kubernetes(options):
-    assert not schema_errors(chart(*options))
-
-
-@pytest.mark.parametrize(
-    "mistake", [{"failStrategy": "FAIL_SOFT"}, {"vmConfig": {"envs": []}}, {"plugin_name": "a"}]
-)
-def test_a_mistake_in_a_manifest_is_noticed(mistake):
-    plugin = mesh("istio")["WasmPlugin"]
-    plugin["spec"] |= mistake
-    assert next(iter(mistake)) in schema_errors({"WasmPlugin": plugin})
+from shipped import EVERY_POSTGRES_OPTION, ON_POSTGRES, ROOT, chart, from_secrets, helm_template, mesh
 
 
 @pytest.mark.parametrize(
@@ -126,6 +92,7 @@ def test_every_manifest_names_this_version():
     images = [
         chart()["Deployment"]["spec"]["template"]["spec"]["containers"][0]["image"],
         mesh("istio")["WasmPlugin"]["spec"]["url"],
+        mesh("istio/options")["TrafficExtension"]["spec"]["wasm"]["url"],
         mesh("envoy-gateway")["EnvoyExtensionPolicy"]["spec"]["wasm"][0]["code"]["image"]["url"],
     ]
     assert {image.rpartition(":")[2] for image in images} == {version}
@@ -163,5 +130,36 @@ def test_the_meshes_route_mcp_to_a_cluster_that_the_plugin_knows_as_the_service(
     assert rule["backendRefs"] == [{"name": name, "port": port}]
     retrieval = gateway["EnvoyExtensionPolicy"]["spec"]["wasm"][0]["config"]["retrieval"]
     assert retrieval["route_cluster"] == "httproute/{namespace}/{name}/rule/0".format(**route["metadata"])
-    for policy in ("SecurityPolicy", "EnvoyExtensionPolicy"):
-        assert {target["name"] for target in gateway[policy]["spec"]["targetRefs"]} == {"llm", "llmgw-mcp"}
+
+
+def test_every_mcp_route_adds_the_headers_that_the_standalone_one_does():
+    config = yaml.safe_load((ROOT / "envoy/envoy.yaml").read_text())
+    manager = config["static_resources"]["listeners"][0]["filter_chains"][0]["filters"][0]["typed_config"]
+    [route] = [it for it in manager["route_config"]["virtual_hosts"][0]["routes"] if it["name"] == "mcp"]
+    added = {it["header"]["key"]: it["header"]["value"] for it in route["request_headers_to_add"]}
+
+    models, mcp = mesh("istio")["VirtualService"]["spec"]["http"]
+    assert mcp["headers"] == {"request": {"set": added}} and "headers" not in models
+    for name in ("envoy-gateway", "ai-gateway", "inference-extension"):
+        [route] = [it for it in mesh(name).values() if it["metadata"]["name"] == "llmgw-mcp"]
+        modifier = route["spec"]["rules"][0]["filters"][1]["requestHeaderModifier"]
+        assert {it["name"]: it["value"] for it in modifier["set"]} == added
+
+
+def test_the_traffic_extension_is_the_wasm_plugin_in_its_new_form():
+    old, new = mesh("istio"), mesh("istio/options")
+    plugin = old["WasmPlugin"]["spec"]
+    assert new["TrafficExtension"]["spec"] == {"selector": plugin.pop("selector"), "wasm": plugin}
+    assert new["EnvoyFilter"] == old["EnvoyFilter"]
+
+
+def test_the_ai_gateways_proxy_differs_only_in_its_order():
+    plain, ai = (mesh(name)["EnvoyProxy"]["spec"] for name in ("envoy-gateway", "ai-gateway"))
+    assert plain | {"filterOrder": ai["filterOrder"]} == ai
+
+
+def test_nothing_calls_a_service_named_vllm():
+    """Kubernetes would give its pods a VLLM_PORT that vLLM cannot start with."""
+    files = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("envoy/**/*.yaml")]
+    named = re.compile(r"\bvllm\.\w+\.svc|name: vllm\b|Service `vllm`|service/vllm\b")
+    assert [file for file in (*files, *ROOT.glob("deploy/**/*.yaml")) if named.search(file.read_text())] == []

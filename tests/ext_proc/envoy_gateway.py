@@ -1,6 +1,6 @@
 """What Envoy Gateway and Envoy AI Gateway would make of the shipped manifests.
 
-Their controllers have not run here. This follows their source: `internal/xds/translator/httpfilters.go` of
+No test runs their controllers. This follows their source: `internal/xds/translator/httpfilters.go` of
 the first, and `internal/extensionserver/post_translate_modify.go` of the second.
 """
 
@@ -67,4 +67,15 @@ def routes(objects):
                 path = {"path" if match["path"]["type"] == "Exact" else "prefix": match["path"]["value"]}
                 headers = {header["name"]: header["value"] for header in match.get("headers", ())}
                 found.append(route(cluster, filters_on(objects, it["metadata"]["name"]), path, **headers))
+                for change in rule.get("filters", ()):
+                    _apply(change, found[-1])
     return sorted(found, key=lambda it: ("prefix" in it["match"], -len(it["match"]["headers"])))
+
+
+def _apply(change, to):
+    if change["type"] == "URLRewrite":
+        to["route"]["prefix_rewrite"] = change["urlRewrite"]["path"]["replaceFullPath"]
+    if change["type"] == "RequestHeaderModifier":
+        headers = [{"key": it["name"], "value": it["value"]} for it in change["requestHeaderModifier"]["set"]]
+        overwrite = {"append_action": "OVERWRITE_IF_EXISTS_OR_ADD"}
+        to["request_headers_to_add"] = [{"header": it, **overwrite} for it in headers]

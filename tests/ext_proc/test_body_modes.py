@@ -5,6 +5,9 @@ import pytest
 from chains import BUFFER, OURS, UPLOADS, exchange, route, running
 from processor import DUPLEX, HEADER_SECONDS, MODEL_HEADER, ext_proc
 
+# A request that hangs is a fault here, and should not hold the run up for long.
+pytestmark = pytest.mark.timeout(60, func_only=True)
+
 # These let the headers go only once they have had the whole body.
 WAITING = {
     "BUFFERED": ("BUFFERED", "observer"),

@@ -26,7 +26,8 @@ def ai_gateway(servers, processor, objects, others=(), pool=False, off=()):
     # An endpoint picker goes last.
     filters = [made[name] for name in order(objects, others, has_ai_routes=True)] + [PICKER] * pool
     on = [it for it in filters_on(objects, "generated") if it not in off] + [PREFIX + AI]
-    routes = [route("model", on, **BY_MODEL), route(None, on)]
+    own = [it for it in objects if it["kind"] != "HTTPRoute" or it["metadata"]["name"] == "llmgw-mcp"]
+    routes = [*envoy_gateway.routes(own), route("model", on, **BY_MODEL), route(None, on)]
     replayer = ext_proc("replayer", "NONE", "replayer")
     with running(
         servers, processor, filters, routes, always=["picker", "guardrail"], upstream=replayer
@@ -44,6 +45,21 @@ def test_behind_the_ai_gateway_a_retry_or_a_stream_keeps_the_passages(servers, p
         for upload in UPLOADS:
             for how in ({}, {"attempts": 2}, {"stream": True, "knowledge": None}):
                 exchange(gateway, upload, **how).assert_delivered()
+
+
+def test_behind_the_ai_gateway_the_filters_own_routes_and_refusals_work(servers, processor):
+    with ai_gateway(servers, processor, load(WITH_AI)) as gateway:
+        source = {"source": gateway.ask().headers["x-llmgw-sources"]}
+        passage = gateway.client.get("/v1/llmgw/passage", params=source, headers=gateway.headers())
+        assert "Leave is 20 days." in passage.text
+
+        assert gateway.ask({"jsonrpc": "2.0"}, path="/v1/llmgw/mcp").is_success
+        call = gateway.kb.requests[-1]
+        assert (call.path, call.headers["authorization"]) == ("/mcp", f"Bearer {gateway.key}")
+        assert "x-llmgw-gateway" not in call.headers
+
+        assert gateway.reset().ask(authorization=None).status_code == 401
+        assert gateway.started == []
 
 
 def test_in_the_ai_gateways_own_order_the_client_is_told(servers, processor):
@@ -94,7 +110,7 @@ def test_on_envoy_gateway_no_route_bypasses_the_filter(servers, processor, witho
                 assert gateway.key in result.received[0].headers["authorization"]
             else:
                 result.assert_delivered()
-        assert exchange(gateway, path="/invocations").status == 404
+        assert exchange(gateway, path="/invocations", knowledge=None).status == 404
 
 
 def test_on_istio_the_filter_sits_between_a_body_router_and_the_endpoint_picker(servers, processor):

@@ -7,9 +7,10 @@ image:
   pullSecrets: []
 
 # A Secret, made by you, whose keys become the service's environment:
-#   LLMGW_KB_ADMIN_KEY        required, 16 characters or more
-#   LLMGW_KB_GATEWAY_SECRET   to believe the identities that the filter asserts
-#   LLMGW_KB_EMBEDDINGS_KEY   the key of the server at embeddingsUrl
+#   LLMGW_KB_ADMIN_KEY           required, 16 characters or more
+#   LLMGW_KB_GATEWAY_SECRET      to believe the identities that the filter asserts
+#   LLMGW_KB_EMBEDDINGS_KEY      the key of the server at embeddingsUrl; with _NAME, of a named server
+#   OTEL_EXPORTER_OTLP_HEADERS   the trace collector's credentials
 existingSecret: llmgw-kb
 
 # The keys of that Secret that are mounted as files instead: one secret a line, and a change needs no
@@ -110,6 +111,7 @@ memory: ""
 resources:
   requests: {cpu: 500m, memory: 512Mi}
 
+# Such as OTEL_EXPORTER_OTLP_ENDPOINT for traces, and LLMGW_KB_EMBEDDINGS_SERVERS for several servers.
 extraEnv: []
 podLabels: {}
 podAnnotations: {}
