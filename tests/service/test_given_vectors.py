@@ -114,7 +114,7 @@ def test_a_bad_vector_is_refused_with_its_cause_and_the_old_document_stays(remot
     good = vector("Text.")
     remote.put("acme/docs", "a", "Old.").raise_for_status()
     for fault, says in [
-        ({"vector": good[:3] + [1]}, "sections[1]: its vector has 4 dimensions, but words has 256"),
+        ({"vector": [*good[:3], 1]}, "sections[1]: its vector has 4 dimensions, but words has 256"),
         ({"vector": []}, "sections[1]: a vector has 0 dimensions"),
         ({"vector": [0] * 256}, "sections[1]: its vector is zero"),
         ({"vector": encoded([float("nan"), *good[1:]])}, "not a finite number"),

@@ -88,7 +88,8 @@ def lua(name, body):
 def replaying(when, then=""):
     """Filters around ours, of which the last sends the body as the first saw it, `when` that is so."""
     keep = """local body = request:body()
-        if body then request:streamInfo():dynamicMetadata():set("seen", "body", body:getBytes(0, body:length())) end"""
+        local metadata = request:streamInfo():dynamicMetadata()
+        if body then metadata:set("seen", "body", body:getBytes(0, body:length())) end"""
     replay = f"""local seen = request:streamInfo():dynamicMetadata():get("seen")
         local body = seen and seen.body
         if body and {when} then {then} request:body():setBytes(body) end"""
@@ -199,7 +200,18 @@ def test_the_shipped_gateway_passes_with_the_built_in_model(parts, tmp_path):
 def test_an_ordinary_key_checks_what_it_reads(parts, sound, doctor):
     findings = doctor(sound, "--skip", "salt,buffer", LLMGW_KB_KEY=parts.kb.key("acme"))
     assert_only(findings)
-    assert list(findings) == ["service", "store", "model", "filter", "chat", "retrieval", "answer", "prompt", "stream", "default"]
+    assert list(findings) == [
+        "service",
+        "store",
+        "model",
+        "filter",
+        "chat",
+        "retrieval",
+        "answer",
+        "prompt",
+        "stream",
+        "default",
+    ]
 
 
 def test_the_prompts_tokens_show_that_the_model_got_the_passage(parts, sound, doctor):

@@ -20,19 +20,22 @@ const BATCH: usize = 1024;
 const TRIALS: usize = 64;
 const NEIGHBOURS: usize = 20;
 const FOUND_PERCENT: usize = 98;
+const LEAST_KEPT_PERCENT: usize = 90;
 
 /// While the first source's centroids have room, its lists are kept and only the other passages are assigned.
 pub fn write(out: &mut Writer, sources: &Sources) -> io::Result<()> {
     let first = sources.segments[0];
     let kept = (0..first.slots().len()).filter_map(|slot| sources.moved(0, slot)).count();
-    let earlier = Ivf::of(&first.columns).filter(|ivf| {
-        sources.len() - kept < (ivf.training.room as usize).min(kept) && !stands_for_removed(ivf, sources)
-    });
+    let earlier = Ivf::of(&first.columns)
+        .filter(|ivf| sources.len() - kept < (ivf.training.room as usize).min(kept))
+        .and_then(|ivf| Earlier::of(ivf, sources));
     let (centroids, members, training) = match &earlier {
-        Some(Ivf { centroids, training, .. }) => {
+        Some(Earlier { ivf: Ivf { centroids, training, .. }, lists, homeless }) => {
             let room = training.room - (sources.len() - kept) as u32;
-            let copy = OwnedVectors::copy_of((0..centroids.len()).map(|at| centroids.raw(at)));
-            (copy, assign(centroids, sources, kept, &mut []), Training { room, ..*training })
+            let copy = OwnedVectors::copy_of(lists.iter().map(|&list| centroids.raw(list)));
+            let unassigned = homeless.iter().copied().chain(kept as u32..sources.len() as u32);
+            let members = assign(&copy.view(), sources, &Vec::from_iter(unassigned), &mut []);
+            (copy, members, Training { room, ..*training })
         }
         None => train(sources),
     };
@@ -42,7 +45,7 @@ pub fn write(out: &mut Writer, sources: &Sources) -> io::Result<()> {
     out.begin(Column::IvfSigns)?;
     for (list, members) in members.iter().enumerate() {
         let (centroid, start) = (Sketch::rotated(&centroids.view().get(list)), slots.len());
-        let old = earlier.iter().map(|ivf| ivf.list(list)).flat_map(|(slots, sketches)| {
+        let old = earlier.iter().map(|it| it.ivf.list(it.lists[list])).flat_map(|(slots, sketches)| {
             let moved = move |(at, &slot)| Some((sources.moved(0, slot as usize)?, sketches.get(at)));
             slots.iter().enumerate().filter_map(moved)
         });
@@ -66,11 +69,34 @@ pub fn write(out: &mut Writer, sources: &Sources) -> io::Result<()> {
     out.column(Column::IvfTraining, [training])
 }
 
-/// The centroid of a list that loses most of its passages is close to their vectors, and must go with them.
-fn stands_for_removed(ivf: &Ivf, sources: &Sources) -> bool {
-    (0..ivf.centroids.len()).map(|list| ivf.list(list).0).any(|slots| {
-        2 * slots.iter().filter(|&&slot| sources.moved(0, slot as usize).is_none()).count() > slots.len()
-    })
+/// What stays of the first source's lists. The centroid of one that loses most of its passages is close to their
+/// vectors, and must be erased with them.
+struct Earlier<'a> {
+    ivf: Ivf<'a>,
+    lists: Vec<usize>,
+    /// The slots of the passages that were left in the other lists.
+    homeless: Vec<u32>,
+}
+
+impl<'a> Earlier<'a> {
+    /// `None` if so many lists go that the rest no longer stand for the passages.
+    fn of(ivf: Ivf<'a>, sources: &Sources) -> Option<Self> {
+        let (mut lists, mut homeless) = (Vec::new(), Vec::new());
+        for list in 0..ivf.centroids.len() {
+            let slots = ivf.list(list).0;
+            let left = slots.iter().filter_map(|&slot| sources.moved(0, slot as usize));
+            if 2 * left.clone().count() >= slots.len() {
+                lists.push(list);
+            } else {
+                homeless.extend(left);
+            }
+        }
+        (100 * lists.len() >= LEAST_KEPT_PERCENT * ivf.centroids.len()).then_some(Self {
+            ivf,
+            lists,
+            homeless,
+        })
+    }
 }
 
 /// The slots of each list.
@@ -88,20 +114,19 @@ fn train(sources: &Sources) -> (OwnedVectors, Members, Training) {
         (0..ROUNDS).fold(centroids, |centroids, _| move_centroids(centroids.view(), sample.view()));
     let trials = trials.view();
     let mut trials: Vec<_> = (0..trials.len()).map(|at| Trial::new(&trials.get(at))).collect();
-    let members = assign(&centroids.view(), sources, 0, &mut trials);
+    let members = assign(&centroids.view(), sources, &Vec::from_iter(0..size as u32), &mut trials);
     let reach = reach(&centroids.view(), &members, &trials) as f32 / size as f32;
     (centroids, members, Training { reach, room: size as u32 / 2 })
 }
 
-/// Puts each slot from `first` on in the list of its nearest centroid.
-fn assign(centroids: &Vectors, sources: &Sources, first: usize, trials: &mut [Trial]) -> Members {
+/// Puts each slot in the list of its nearest centroid.
+fn assign(centroids: &Vectors, sources: &Sources, slots: &[u32], trials: &mut [Trial]) -> Members {
     let mut members = vec![Vec::new(); centroids.len()];
-    for start in (first..sources.len()).step_by(BATCH) {
-        let batch =
-            OwnedVectors::copy_of((start..sources.len().min(start + BATCH)).map(|at| sources.vector(at)));
+    for slots in slots.chunks(BATCH) {
+        let batch = OwnedVectors::copy_of(slots.iter().map(|&slot| sources.vector(slot as usize)));
         let batch = batch.view();
         let lists: Vec<_> = (0..batch.len()).map(|at| centroids.nearest(&batch.get(at))).collect();
-        lists.iter().zip(start as u32..).for_each(|(&list, slot)| members[list].push(slot));
+        lists.iter().zip(slots).for_each(|(&list, &slot)| members[list].push(slot));
         trials.iter_mut().for_each(|trial| trial.meet(&batch, &lists));
     }
     members
