@@ -34,8 +34,10 @@ described_enum! {
         BodyTooLarge,
         /// The body has a `Content-Encoding`
         EncodedBody,
-        /// A [later filter](filter.md#its-place-in-the-chain) made Envoy send the body on
+        /// A [later filter](ext-proc.md) made Envoy send the body on
         BodyNotHeld,
+        /// [Envoy AI Gateway's ext_proc](ai-gateway.md#in-the-wrong-order) has had the body before the filter
+        FilterOrder,
         /// The filter has no `retrieval`
         NotConfigured,
         /// The embeddings service refused. Its status, message and `Retry-After` are passed on
@@ -73,6 +75,7 @@ impl Cause {
             Self::BodyTooLarge => (413, "body_too_large"),
             Self::EncodedBody => (415, "encoded_body"),
             Self::BodyNotHeld => (500, "body_not_held"),
+            Self::FilterOrder => (500, "filter_order"),
             Self::NotConfigured => (501, "retrieval_not_configured"),
             Self::EmbeddingsRefused(status) => (status, "embeddings_refused"),
             Self::StaleModels => (503, code::STALE_MODELS),

@@ -20,6 +20,7 @@ pub mod api;
 pub mod body;
 mod cache;
 mod callout;
+pub mod chain;
 mod circuits;
 pub mod config;
 mod described;

@@ -1,5 +1,6 @@
 //! Gathers a request's body, and gives up before Envoy's buffer would overflow.
 
+use crate::chain::not_held;
 use crate::failure::{Cause, Failure};
 use crate::host::{Edit, Host};
 use crate::limits::SMALLEST_MARGIN;
@@ -31,14 +32,6 @@ pub enum Arrival {
 pub fn too_large(max_bytes: usize) -> Failure {
     Cause::BodyTooLarge
         .because(format!("The body is over this gateway's limit for retrieval, {max_bytes} bytes."))
-}
-
-/// Envoy has one buffer for all of a request's filters, and sends it on when any of them resumes.
-pub fn not_held() -> Failure {
-    Cause::BodyNotHeld.because(
-        "Envoy did not hold the body for retrieval. If a later filter pauses requests, put Envoy's buffer \
-         filter between the two.",
-    )
 }
 
 impl Upload {

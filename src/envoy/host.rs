@@ -1,6 +1,6 @@
 //! [`Host`] over the SDK's host calls. The SDK panics on most failures, so the calls are never given cause.
 
-use crate::host::{Answer, Call, Edit, Host};
+use crate::host::{Answer, Call, Edit, Host, Reply};
 use crate::limits::MAX_ANSWER_BYTES;
 use crate::telemetry::{Outcome, Timer};
 use proxy_wasm::hostcalls;
@@ -107,6 +107,12 @@ impl Host for Envoy<'_> {
     fn warn(&mut self, message: &str) {
         let _ = hostcalls::log(LogLevel::Warn, &format!("llmgw: {message}"));
     }
+}
+
+pub fn send(reply: &Reply) {
+    let mut headers = vec![("content-type", "application/json")];
+    headers.extend(reply.headers.iter().map(|(name, value)| (*name, value.as_str())));
+    let _ = hostcalls::send_http_response(reply.status.into(), headers, Some(reply.body.as_bytes()));
 }
 
 fn set_filter_state(name: &str, value: &str) {

@@ -76,7 +76,7 @@ impl RootContext for Root {
 
     fn on_queue_ready(&mut self, _: u32) {
         if let Some(plugin) = &self.plugin {
-            plugin.paused.on_queue_ready();
+            plugin.paused.on_queue_ready(&Envoy::new(&plugin.metrics));
         }
     }
 
@@ -105,14 +105,13 @@ impl Request {
         match step {
             Step::Proceed => return Action::Continue,
             Step::Wait => {}
-            Step::Splice(splices) => {
-                self.plugin.paused.edit_and_resume(&self.stream, Change::Request(splices))
-            }
+            Step::Splice(splices) => self
+                .plugin
+                .paused
+                .edit_and_resume(&self.stream, Change::Request(splices, self.exchange.hold())),
             Step::Reply(reply) => {
                 self.stream.phase.set(Phase::Ended);
-                let mut headers = vec![("content-type", "application/json")];
-                headers.extend(reply.headers.iter().map(|(name, value)| (*name, value.as_str())));
-                self.send_http_response(reply.status.into(), headers, Some(reply.body.as_bytes()));
+                host::send(&reply);
             }
         }
         Action::Pause
@@ -159,8 +158,11 @@ impl HttpContext for Request {
     }
 
     fn on_http_response_headers(&mut self, _: usize, _: bool) -> Action {
-        self.stream.phase.set(Phase::Response);
-        let replacement = self.exchange.on_response_headers(&mut Envoy::new(&self.plugin.metrics));
+        let host = &mut Envoy::new(&self.plugin.metrics);
+        if self.stream.phase.replace(Phase::Response) == Phase::SpliceLost {
+            self.exchange.on_splice_lost(host);
+        }
+        let replacement = self.exchange.on_response_headers(host);
         self.take(replacement.map_or(Step::Proceed, Step::Reply))
     }
 

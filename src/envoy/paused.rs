@@ -6,7 +6,8 @@
 
 use super::host;
 use crate::body::splice::Splices;
-use crate::host::Edit;
+use crate::chain::{Hold, not_held};
+use crate::host::{Edit, Host};
 use proxy_wasm::hostcalls;
 use proxy_wasm::types::BufferType::{self, HttpRequestBody, HttpResponseBody};
 use std::cell::{Cell, RefCell};
@@ -19,6 +20,8 @@ const QUEUE_COUNTER: &str = "llmgw.queues";
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     Request,
+    /// The body left while its edit was in the queue, and we have refused the request.
+    SpliceLost,
     Response,
     Ended,
 }
@@ -40,8 +43,15 @@ impl Stream {
         self.frames.get()
     }
 
-    fn splice_request(&self, splices: &Splices) -> Option<()> {
-        let prefix = self.enter(Phase::Request, HttpRequestBody, splices.prefix_len())?;
+    fn splice_request(&self, splices: &Splices, hold: Hold, envoy: &dyn Host) -> Option<()> {
+        self.still_in(Phase::Request)?;
+        hostcalls::set_effective_context(self.id).ok()?;
+        let prefix = host::read(HttpRequestBody, splices.prefix_len());
+        let Some(prefix) = prefix.filter(|_| !hold.is_overtaken(envoy)) else {
+            self.phase.set(Phase::SpliceLost);
+            host::send(&not_held().reply(hold.api));
+            return None;
+        };
         splices.apply(prefix, |replaced, with| {
             host::write(HttpRequestBody, replaced, with);
             self.still_in(Phase::Request)
@@ -70,7 +80,7 @@ impl Stream {
 }
 
 pub enum Change {
-    Request(Splices),
+    Request(Splices, Option<Hold>),
     Response(Edit),
 }
 
@@ -95,11 +105,13 @@ impl PausedBodies {
     }
 
     /// Called once for each edit.
-    pub fn on_queue_ready(&self) {
+    pub fn on_queue_ready(&self, envoy: &dyn Host) {
         let _ = hostcalls::dequeue_shared_queue(self.queue);
         let Some((stream, change)) = self.edits.borrow_mut().pop_front() else { return };
         match change {
-            Change::Request(splices) => stream.splice_request(&splices),
+            Change::Request(splices, hold) => {
+                hold.and_then(|hold| stream.splice_request(&splices, hold, envoy))
+            }
             Change::Response(edit) => stream.edit_response(&edit),
         };
     }

@@ -9,6 +9,7 @@ use crate::body::rewrite::Rewrite;
 use crate::body::salt::SaltSlot;
 use crate::body::splice::{self, Splices};
 use crate::callout::{Callouts, Purpose, service};
+use crate::chain::{self, Hold};
 use crate::config::{Fitting, SourcesIn};
 use crate::failure::{Cause, Failure};
 use crate::host::{Answer, Edit, Host, Reply, Step};
@@ -22,7 +23,7 @@ use crate::response::{BodySources, Report, sources};
 use crate::retrieval::Progress;
 use crate::telemetry::{self, Outcome, field, printable};
 use crate::trust::{Standing, Trust};
-use crate::upload::{self, Arrival, Upload};
+use crate::upload::{Arrival, Upload};
 use crate::worker::Worker;
 use admission::{Gate, is_preflight};
 use job::{Job, make_room, overloaded};
@@ -36,6 +37,8 @@ pub struct Exchange {
     worker: Rc<Worker>,
     state: State,
     report: Report,
+    /// Set once any of the body waits in the proxy's buffer.
+    hold: Option<Hold>,
     /// Set once the caller has been let in, or given the model server's key, as a known one.
     admitted: Option<Trust>,
     /// Set for a request to the service's MCP server, whose response may refuse the caller.
@@ -77,7 +80,8 @@ enum Stage {
 
 impl Exchange {
     pub fn new(worker: Rc<Worker>) -> Self {
-        Self { worker, state: State::Passing, report: Report::default(), admitted: None, introduced: None }
+        let (report, hold, admitted, introduced) = Default::default();
+        Self { worker, state: State::Passing, report, hold, admitted, introduced }
     }
 
     pub fn on_request_headers(&mut self, headers: &Headers, has_body: bool, host: &mut dyn Host) -> Step {
@@ -152,10 +156,14 @@ impl Exchange {
 
     /// `size` is all that the proxy holds of the body, not only what is new.
     pub fn on_request_body(&mut self, size: usize, is_last: bool, host: &mut dyn Host) -> Step {
-        let State::Retrieving(_, Stage::Uploading(_, upload)) = &mut self.state else {
+        let State::Retrieving(job, Stage::Uploading(_, upload)) = &mut self.state else {
             return self.carry_on();
         };
-        match upload.on_frame(size, is_last, self.worker.config.max_body_bytes, host) {
+        let arrival = upload.on_frame(size, is_last, self.worker.config.max_body_bytes, host);
+        if matches!(arrival, Ok(Arrival::Buffering | Arrival::Whole(_))) {
+            self.hold.get_or_insert_with(|| Hold::begin(job.api, host));
+        }
+        match arrival {
             Ok(Arrival::Buffering) => Step::Wait,
             Ok(Arrival::Emptied) => Step::Proceed,
             Ok(Arrival::Whole(len)) => self.on_whole_body(Ok(len), host),
@@ -184,6 +192,9 @@ impl Exchange {
                 let Some(collections) = job.retrieval.on_collections(token, answer, host) else {
                     return self.wait_in(State::Retrieving(job, Stage::Salting(salt, len, outcome)));
                 };
+                if self.has_lost_body(host) {
+                    return self.give_up(&job, host);
+                }
                 match collections.as_ref().err().and_then(|failure| self.expulsion(&job, failure, host)) {
                     Some(refusal) => self.refuse(job.api, &refusal, host),
                     None => self.salt(&job, &salt, len, collections.unwrap_or_default(), outcome, host),
@@ -216,13 +227,25 @@ impl Exchange {
                 self.pass()
             }
             // The model has answered without the passages, which must not pass for a retrieval.
-            State::Retrieving(job, Stage::Searching(..)) if host.request_body(1).is_none() => {
-                self.fail(&job, &upload::not_held(), host)
+            State::Retrieving(job, Stage::Searching(..)) if self.has_lost_body(host) => {
+                self.fail(&job, &chain::not_held(), host)
             }
             _ => Step::Wait,
         };
         self.report.on_headers(host);
         if let Step::Reply(reply) = step { Some(reply) } else { None }
+    }
+
+    /// For whoever applies a [`Step::Splice`] later, and must look again.
+    pub fn hold(&self) -> Option<Hold> {
+        self.hold
+    }
+
+    /// The body was gone by then, and the request has been refused. It comes before that response's headers.
+    pub fn on_splice_lost(&mut self, host: &mut dyn Host) {
+        self.report = Report::default();
+        telemetry::record(host, Outcome::Refused);
+        telemetry::record_failure(host, &chain::not_held());
     }
 
     /// Whether [`Self::on_response_body`] needs to see the next frame.
@@ -269,7 +292,8 @@ impl Exchange {
             Next::Cite(callouts, request, bytes) => self.ask_for_passage(&request, callouts, bytes, host),
             Next::RefuseCiting(failure) => self.cite(Err(failure), host),
             Next::Retrieve(job, options, progress) => {
-                match progress.and(options).and_then(|it| job.retrieval.take_turn(host).map(|()| it)) {
+                let may_search = || chain::check_order(host).and_then(|()| job.retrieval.take_turn(host));
+                match progress.and(options).and_then(|options| may_search().map(|()| options)) {
                     Ok(options) => self.await_body(job, options, host),
                     Err(failure) => self.fail(&job, &failure, host),
                 }
@@ -289,6 +313,7 @@ impl Exchange {
             (progress, Stage::Resolving(options, gate)) => {
                 self.through(gate, Next::Retrieve(job, options, progress), host)
             }
+            _ if self.has_lost_body(host) => self.give_up(&job, host),
             (Err(failure), _) => self.fail(&job, &failure, host),
             (Ok(Progress::NoCollections), _) => self.pass(),
             (Ok(Progress::Unrelated), Stage::Searching(_, layout)) => {
@@ -327,14 +352,15 @@ impl Exchange {
         else {
             return Step::Wait;
         };
-        let (body, query) = (
-            len.and_then(|len| host.request_body(len).ok_or_else(upload::not_held)),
-            options.query.as_deref(),
-        );
+        let len =
+            if self.hold.is_some_and(|it| it.is_overtaken(host)) { Err(chain::not_held()) } else { len };
+        let body = len.and_then(|len| host.request_body(len).ok_or_else(chain::not_held));
+        let query = options.query.as_deref();
         let reading =
             body.and_then(|body| prompt::read(&body, job.api, query, &self.worker, &mut job.fitting));
         job.apply_settings();
         match reading {
+            Err(Failure { cause: Cause::BodyNotHeld, .. }) => self.give_up(&job, host),
             _ if job.is_left_out() => self.pass_as(Outcome::LeftOut, host),
             Ok(Reading::Question(texts, layout)) => {
                 let has_room = job.lease.grow(layout.salt.held_bytes());
@@ -385,7 +411,7 @@ impl Exchange {
         }
         let splices = salt.filled(&config.salt, &collections);
         let fits = splice::len_after(body_len, &splices) <= config.max_body_bytes;
-        if splices.is_empty() || !fits || host.request_body(1).is_none() {
+        if splices.is_empty() || !fits {
             return as_sent;
         }
         Step::Splice(Splices::new(splices))
@@ -408,9 +434,6 @@ impl Exchange {
         let rewrite =
             Rewrite::plan(&layout, found.passages, &found.collections, &self.worker.config, &profile);
         let (outcome, given) = (rewrite.outcome.in_shadow(job.is_shadow()), rewrite.given.as_slice());
-        if host.request_body(1).is_none() {
-            return self.fail(job, &upload::not_held(), host);
-        }
         let header = sources::header(given);
         job.retrieval.record_time(host);
         host.set_log_field(field::COLLECTIONS, &printable(&service::ids(&found.collections).join(",")));
@@ -427,7 +450,17 @@ impl Exchange {
         Step::Splice(rewrite.splices)
     }
 
-    /// The one place that decides what a failure becomes.
+    fn has_lost_body(&self, host: &dyn Host) -> bool {
+        self.hold.is_some_and(|hold| hold.is_lost(host))
+    }
+
+    /// Under a default too: a streaming ext_proc takes the body without its end, and the request would hang.
+    fn give_up(&mut self, job: &Job, host: &mut dyn Host) -> Step {
+        job.retrieval.record_time(host);
+        self.refuse(job.api, &chain::not_held(), host)
+    }
+
+    /// The one place that decides what a failure becomes, while the request can still go on.
     fn fail(&mut self, job: &Job, failure: &Failure, host: &mut dyn Host) -> Step {
         job.retrieval.record_time(host);
         if let Some(refusal) = self.expulsion(job, failure, host) {

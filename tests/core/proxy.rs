@@ -102,6 +102,7 @@ impl Host for World {
         let value = match path {
             ["xds", "cluster_name"] => self.cluster,
             ["connection", "uri_san_peer_certificate"] => Some("spiffe://a/é"),
+            ["upstream" | "filter_state", ..] => None,
             _ => self.is_http1.then_some("HTTP/1.1"),
         };
         value.filter(|_| self.works()).map(Vec::from)

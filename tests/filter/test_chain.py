@@ -1,6 +1,9 @@
 """Other filters beside ours. Those that pause or buffer share Envoy's one body buffer with it."""
 
+import signal
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -33,9 +36,20 @@ def test_a_pausing_filter_behind_a_buffer_filter_waits_for_retrieval(servers: Se
             assert gateway.forwarded["messages"][0]["content"] == CONTEXT
 
 
+# With retries, the router keeps its copy of the body in the buffer that the body has left.
+RETRIED = {"match": {"prefix": "/"}, "route": {"cluster": "model", "retry_policy": {"retry_on": "5xx"}}}
+with_and_without_retries = pytest.mark.parametrize("routes", [[], [RETRIED]], ids=["once", "retried"])
+
+
+@with_and_without_retries
 @pytest.mark.parametrize("first", ["the model", "the search"])
-def test_a_body_that_a_pausing_filter_sends_on_is_an_error(servers: Servers, first: str) -> None:
-    with Upstream() as guard, servers.gateway(clusters={"authz": guard.port}, after=[ext_authz()]) as gateway:
+def test_a_body_that_a_pausing_filter_sends_on_is_an_error(
+    servers: Servers, first: str, routes: list
+) -> None:
+    with (
+        Upstream() as guard,
+        servers.gateway(clusters={"authz": guard.port}, after=[ext_authz()], routes=routes) as gateway,
+    ):
         embedded = []
 
         def allow(_: Request) -> Reply:
@@ -60,6 +74,46 @@ def test_a_body_that_a_pausing_filter_sends_on_is_an_error(servers: Servers, fir
         guard.respond, gateway.embeddings.respond, gateway.model.respond = allow, embed, generate
         assert_error(gateway.ask(), 500, "server_error", "body_not_held", "buffer filter")
         wait_for(lambda: embedded, "the embeddings server to stop reading the log")
+
+
+@with_and_without_retries
+def test_a_body_that_leaves_between_the_search_and_the_edit_is_not_found(
+    servers: Servers, routes: list
+) -> None:
+    searched, allowed = threading.Event(), threading.Event()
+
+    def search(request: Request) -> Reply:
+        if request.path == "/v1/search":
+            searched.wait(60)
+        return servers.kb.answer(request)
+
+    def allow(_: Request) -> Reply:
+        allowed.wait(60)
+        return Reply()
+
+    with (
+        Upstream(allow) as guard,
+        servers.gateway(clusters={"authz": guard.port}, after=[ext_authz()], routes=routes) as gateway,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        gateway.kb.respond = search
+        asked = pool.submit(gateway.ask, x_request_id="raced")
+        wait_for(lambda: gateway.kb.calls("search") and guard.requests, "both calls")
+        # Envoy then reads both answers in one turn of its loop, ahead of the edit.
+        gateway.envoy._process.send_signal(signal.SIGSTOP)
+        for event in (searched, allowed):
+            time.sleep(0.2)
+            event.set()
+        time.sleep(0.2)
+        gateway.envoy._process.send_signal(signal.SIGCONT)
+        response = asked.result()
+        if response.is_success:
+            # On a busy machine the guard's answer may come too late to take the body.
+            assert gateway.forwarded["messages"][0]["content"] == CONTEXT
+            return
+        assert_error(response, 500, "server_error", "body_not_held")
+        assert "x-llmgw-retrieval" not in response.headers
+        assert gateway.envoy.access_log("raced")["result"] == "refused"
 
 
 @pytest.mark.parametrize("max_body_bytes", [65536, 1 << 20], ids=["limit known", "limit set too high"])
