@@ -101,7 +101,9 @@ class Result:
         assert "x-llmgw-sources" not in self.headers
         if self.status == 200:
             assert self.headers["x-llmgw-retrieval"] == "skipped"
-            assert [request.json for request in self.received] == [self.sent] * self.attempts
+            assert len(self.received) == self.attempts
+            # Behind a streaming processor, Envoy 1.36 ends a body that got away before sending any of it.
+            assert all(it.body in (json.dumps(self.sent).encode(), b"") for it in self.received)
         else:
             assert self.status == 500
             assert json.loads(self.answer)["error"]["code"] in ("body_not_held", "filter_order")
