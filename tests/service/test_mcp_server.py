@@ -169,9 +169,9 @@ def test_an_identity_is_believed_only_beside_the_gateway_secret(remote, key):
     ]:
         refused = Agent(remote, token, x_llmgw_identity=claimed).post()
         assert (refused.status_code, refused.json()["error"]["code"]) == (status, code)
-    assert (
-        httpx.get(f"{remote.url}/v1/collections", headers=agent.headers, trust_env=False).status_code == 401
-    )
+    listed = httpx.get(f"{remote.url}/v1/collections", headers=agent.headers, trust_env=False).json()
+    assert {it["path"].split("/")[0] for it in listed} == {"globex"}
+    assert remote.http("GET", "/v1/collections", key=GATEWAY_SECRET).status_code == 401
 
 
 def test_a_request_without_a_good_key_is_challenged(remote, key):

@@ -272,7 +272,7 @@ def test_a_filter_that_admits_only_known_callers_gets_true_advice(parts, doctor)
         )
     with envoy(parts, LOCKED, secret="not-the-one") as proxy:
         findings = doctor(proxy.url, *flags, LLMGW_GATEWAY_TOKEN=TOKEN)
-        assert_only(findings, identity=("failed", "LLMGW_KB_GATEWAY_SECRET"))
+        assert_only(findings, retrieval=("failed", "LLMGW_KB_GATEWAY_SECRET"))
     with envoy(parts, LOCKED, {"kb": parts.closed}) as proxy:
         assert_only(doctor(proxy.url), chat=("failed", "Point `retrieval.cluster`"))
 
@@ -408,8 +408,10 @@ def test_the_wrong_retrieval_cluster(parts, doctor, cluster):
 def test_a_small_buffer_no_salt_and_the_wrong_gateway_secret(parts, doctor):
     with envoy(parts, {"salt": False}, secret="not-the-one", buffer_limit=32768) as proxy:
         assert_only(
-            doctor(proxy.url, LLMGW_GATEWAY_TOKEN=TOKEN),
-            identity=("failed", "LLMGW_KB_GATEWAY_SECRET"),
+            doctor(proxy.url, LLMGW_GATEWAY_TOKEN=TOKEN), retrieval=("failed", "LLMGW_KB_GATEWAY_SECRET")
+        )
+        assert_only(
+            doctor(proxy.url),
             buffer=("failed", "gets a 413", "per_connection_buffer_limit_bytes"),
             salt=("warning", "sends no salt", "secret_env"),
         )

@@ -121,5 +121,5 @@ def test_the_audit_log_names_the_user_the_key_and_the_request(drive, service):
 
     (line,) = wait_for(given, "the audit log")
     assert (line["caller"], line["user"], line["route"]) == (key["id"], "ann", "POST /v1/search")
-    assert line["request_id"] == drive._model.requests[-1].header("x-request-id")
+    assert line["request_id"] == drive._model.requests[-1].headers["x-request-id"]
     assert {it["document"] for it in line["documents"]} == {"leave", "hr/directors"}

@@ -17,6 +17,8 @@ const GIBBERISH: &str = "zqxjv wkqzp";
 const SAME_SCORE: f32 = 0.25;
 pub const POINT_AT_SERVICE: &str = "Point `retrieval.cluster` at the llmgw-kb of LLMGW_KB_URL. Envoy must have a \
     cluster of that name, with a host that is up.";
+const SHARE_SECRET: &str =
+    "Give the variable in `retrieval.secret_env` the value of the service's LLMGW_KB_GATEWAY_SECRET.";
 pub const LIST_PATH: &str = "List /chat/completions in the plugin's `paths.chat_completions`.";
 
 /// The model server refuses a message that is a number, and the filter reports its sources all the same.
@@ -78,6 +80,8 @@ pub fn result<'a>(answer: &'a Answer, specimen: &Specimen) -> Checked<&'a str> {
     }
     let is_embeddings = answer.message.starts_with("The embeddings service");
     let fix = match answer.code() {
+        // A key beside a token searches as the token's user, which takes the secret.
+        _ if answer.message.contains("gateway secret") => SHARE_SECRET.into(),
         "embeddings_refused" if matches!(answer.status, 401 | 403) => {
             "Give the filter the embeddings server's key by `embeddings.key_env`, or by the `key_env` of the \
              model's entry in `embeddings.models`."
@@ -138,9 +142,7 @@ pub async fn identity(gateway: &Gateway, collection: &str) -> Checked {
         }
         // With `"admit": "known"`, these two come under the codes for any unknown caller.
         code if code == code::UNTRUSTED_GATEWAY || answer.message.contains("gateway secret") => {
-            Finding::failed(&answer.message).fix(
-                "Give the variable in `retrieval.secret_env` the value of the service's LLMGW_KB_GATEWAY_SECRET.",
-            )
+            Finding::failed(&answer.message).fix(SHARE_SECRET)
         }
         code if code == code::NOT_A_MEMBER || answer.message.contains("not bound") => {
             Finding::warning(&answer.message).fix("Give it one with `llmgw-kb binding add`.")
