@@ -162,8 +162,9 @@ impl HttpContext for Request {
         if self.stream.phase.replace(Phase::Response) == Phase::SpliceLost {
             self.exchange.on_splice_lost(host);
         }
-        let replacement = self.exchange.on_response_headers(host);
-        self.take(replacement.map_or(Step::Proceed, Step::Reply))
+        let Some(reply) = self.exchange.on_response_headers(host) else { return Action::Continue };
+        self.plugin.paused.edit_and_resume(&self.stream, Change::WholeResponse(reply));
+        Action::Pause
     }
 
     fn on_http_response_body(&mut self, size: usize, is_last: bool) -> Action {

@@ -7,7 +7,7 @@
 use super::host;
 use crate::body::splice::Splices;
 use crate::chain::{Hold, not_held};
-use crate::host::{Edit, Host};
+use crate::host::{Edit, Host, Reply};
 use proxy_wasm::hostcalls;
 use proxy_wasm::types::BufferType::{self, HttpRequestBody, HttpResponseBody};
 use std::cell::{Cell, RefCell};
@@ -66,6 +66,14 @@ impl Stream {
         hostcalls::resume_http_response().ok()
     }
 
+    fn replace_response(&self, reply: &Reply) -> Option<()> {
+        self.still_in(Phase::Response)?;
+        hostcalls::set_effective_context(self.id).ok()?;
+        self.phase.set(Phase::Ended);
+        host::send(reply);
+        Some(())
+    }
+
     /// Directs the following host calls to this request and reads the start of its body, unless it has moved
     /// on. Another filter that resumed meanwhile has taken the body with it.
     fn enter(&self, phase: Phase, body: BufferType, len: usize) -> Option<Vec<u8>> {
@@ -82,6 +90,9 @@ impl Stream {
 pub enum Change {
     Request(Splices, Option<Hold>),
     Response(Edit),
+    /// In place of a response whose headers are paused. Sent from their callback, it would end the request
+    /// while a streaming ext_proc is about to hand us the body, which crashes Envoy 1.36.
+    WholeResponse(Reply),
 }
 
 pub struct PausedBodies {
@@ -98,7 +109,7 @@ impl PausedBodies {
         Some(Self { queue, edits: RefCell::default(), watched: RefCell::default() })
     }
 
-    /// For a body that has all arrived.
+    /// An edit is for a body that has all arrived.
     pub fn edit_and_resume(&self, stream: &Rc<Stream>, change: Change) {
         self.edits.borrow_mut().push_back((Rc::clone(stream), change));
         let _ = hostcalls::enqueue_shared_queue(self.queue, Some(b"."));
@@ -113,6 +124,7 @@ impl PausedBodies {
                 hold.and_then(|hold| stream.splice_request(&splices, hold, envoy))
             }
             Change::Response(edit) => stream.edit_response(&edit),
+            Change::WholeResponse(reply) => stream.replace_response(&reply),
         };
     }
 
