@@ -11,11 +11,16 @@ pub struct Hold {
     pub api: &'static Api,
     /// Whether a later filter still had the headers when the body began to wait.
     is_at_risk: bool,
+    /// Whether ext_proc had answered them by then.
+    was_processed: bool,
+    /// Whether the request may go on without passages, as one under a default may.
+    is_optional: bool,
 }
 
 impl Hold {
-    pub fn begin(api: &'static Api, host: &dyn Host) -> Self {
-        Self { api, is_at_risk: !router_has_headers(host) }
+    pub fn begin(api: &'static Api, is_optional: bool, host: &dyn Host) -> Self {
+        let is_at_risk = !router_has_headers(host);
+        Self { api, is_at_risk, was_processed: is_at_risk && ext_proc_has_answered(host), is_optional }
     }
 
     /// Whether that filter has resumed. The buffer may not show it: the router keeps a copy there for retries.
@@ -27,6 +32,16 @@ impl Hold {
     pub fn is_lost(self, host: &dyn Host) -> bool {
         self.is_overtaken(host) || host.request_body(1).is_none()
     }
+
+    /// For a body that is lost. An ext_proc that streams takes the body without its end, and the request would
+    /// hang. Its mode cannot be seen, so any ext_proc that has answered meanwhile counts.
+    pub fn can_go_on(self, host: &dyn Host) -> bool {
+        self.is_optional && (self.was_processed || !ext_proc_has_answered(host))
+    }
+}
+
+fn ext_proc_has_answered(host: &dyn Host) -> bool {
+    host.property(&["filter_state", "envoy.filters.http.ext_proc", "request_header_call_status"]).is_some()
 }
 
 fn router_has_headers(host: &dyn Host) -> bool {

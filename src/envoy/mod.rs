@@ -159,8 +159,8 @@ impl HttpContext for Request {
 
     fn on_http_response_headers(&mut self, _: usize, _: bool) -> Action {
         let host = &mut Envoy::new(&self.plugin.metrics);
-        if self.stream.phase.replace(Phase::Response) == Phase::SpliceLost {
-            self.exchange.on_splice_lost(host);
+        if let Phase::SpliceLost { is_refused } = self.stream.phase.replace(Phase::Response) {
+            self.exchange.on_splice_lost(is_refused, host);
         }
         let Some(reply) = self.exchange.on_response_headers(host) else { return Action::Continue };
         self.plugin.paused.edit_and_resume(&self.stream, Change::WholeResponse(reply));

@@ -20,8 +20,10 @@ const QUEUE_COUNTER: &str = "llmgw.queues";
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     Request,
-    /// The body left while its edit was in the queue, and we have refused the request.
-    SpliceLost,
+    /// The body left while its edit was in the queue.
+    SpliceLost {
+        is_refused: bool,
+    },
     Response,
     Ended,
 }
@@ -48,7 +50,11 @@ impl Stream {
         hostcalls::set_effective_context(self.id).ok()?;
         let prefix = host::read(HttpRequestBody, splices.prefix_len());
         let Some(prefix) = prefix.filter(|_| !hold.is_overtaken(envoy)) else {
-            self.phase.set(Phase::SpliceLost);
+            let is_refused = !hold.can_go_on(envoy);
+            self.phase.set(Phase::SpliceLost { is_refused });
+            if !is_refused {
+                return hostcalls::resume_http_request().ok();
+            }
             host::send(&not_held().reply(hold.api));
             return None;
         };

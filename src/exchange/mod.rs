@@ -161,7 +161,8 @@ impl Exchange {
         };
         let arrival = upload.on_frame(size, is_last, self.worker.config.max_body_bytes, host);
         if matches!(arrival, Ok(Arrival::Buffering | Arrival::Whole(_))) {
-            self.hold.get_or_insert_with(|| Hold::begin(job.api, host));
+            self.hold
+                .get_or_insert_with(|| Hold::begin(job.api, !job.refuses_over(&chain::not_held()), host));
         }
         match arrival {
             Ok(Arrival::Buffering) => Step::Wait,
@@ -241,10 +242,14 @@ impl Exchange {
         self.hold
     }
 
-    /// The body was gone by then, and the request has been refused. It comes before that response's headers.
-    pub fn on_splice_lost(&mut self, host: &mut dyn Host) {
+    /// The body was gone by then. It comes before the response's headers.
+    pub fn on_splice_lost(&mut self, is_refused: bool, host: &mut dyn Host) {
         self.report = Report::default();
-        telemetry::record(host, Outcome::Refused);
+        if is_refused {
+            telemetry::record(host, Outcome::Refused);
+        } else {
+            self.pass_as(Outcome::Skipped, host);
+        }
         telemetry::record_failure(host, &chain::not_held());
     }
 
@@ -454,8 +459,11 @@ impl Exchange {
         self.hold.is_some_and(|hold| hold.is_lost(host))
     }
 
-    /// Under a default too: a streaming ext_proc takes the body without its end, and the request would hang.
+    /// The body has gone on without us.
     fn give_up(&mut self, job: &Job, host: &mut dyn Host) -> Step {
+        if self.hold.is_none_or(|hold| hold.can_go_on(host)) {
+            return self.fail(job, &chain::not_held(), host);
+        }
         job.retrieval.record_time(host);
         self.refuse(job.api, &chain::not_held(), host)
     }

@@ -100,9 +100,7 @@ pub fn run(rng: &mut Rng, now: u64, worker: &Rc<Worker>) -> String {
     if let Some(reply) = &proxy.reply {
         assert!(proxy.forwarded.is_empty(), "a refused body went on");
         let is_turned_away = worker.config.admit == Admit::Known && matches!(reply.status, 401 | 503);
-        // A read that fails is how a body looks that another filter has taken.
-        let is_lost = proxy.world.faults.is_some() && reply.body.contains("body_not_held");
-        assert!(knowledge == "hr" || method == "GET" || is_turned_away || is_lost, "a default refused");
+        assert!(knowledge == "hr" || method == "GET" || is_turned_away, "a default refused");
         assert!(serde_json::from_str::<serde_json::Value>(&reply.body).is_ok());
         return reply.status.to_string();
     }

@@ -1,12 +1,14 @@
 """An ext_proc in each body mode, before and after the filter. docs/ext-proc.md has the same table."""
 
+from itertools import product
+
 import pytest
 
 from chains import BUFFER, OURS, UPLOADS, exchange, route, running
 from processor import DUPLEX, HEADER_SECONDS, MODEL_HEADER, ext_proc
 
 # A request that hangs is a fault here, and should not hold the run up for long.
-pytestmark = pytest.mark.timeout(60, func_only=True)
+pytestmark = pytest.mark.timeout(180, func_only=True)
 
 # These let the headers go only once they have had the whole body.
 WAITING = {
@@ -32,7 +34,6 @@ def gateway(servers, processor):
         for place in ("before", "after", "after-a-buffer"):
             case = f"{kind} {place}"
             on = [BUFFER["name"], f"{kind} after"] if place == "after-a-buffer" else [case]
-            routes.append(route("model", on, retries=0, case=case, once="1"))
             if "router" in kind:
                 # The model is reached only by the route that the processor picks.
                 routes += [route("model", on, case=case, **{MODEL_HEADER: "m"}), route(None, on, case=case)]
@@ -51,12 +52,12 @@ def test_the_model_gets_the_edited_body_once_in_each_attempt(gateway, processor,
         assert (b"Leave is 20 days." in processor.bodies[-1]) == ("after" in case)
 
 
-@pytest.mark.parametrize("knowledge", ["handbook", None], ids=["named", "default"])
-@pytest.mark.parametrize("once", ["1", None], ids=["no retries", "retries"])
 @pytest.mark.parametrize("kind", EAGER)
-def test_without_a_buffer_filter_the_body_arrives_or_the_client_is_told(gateway, kind, once, knowledge):
-    headers = {"case": f"{kind} after", "once": once, "knowledge": knowledge}
-    # Which of the processor, the search and the model is first decides what happens.
-    for upload in UPLOADS:
-        for thinking in (0, 4 * HEADER_SECONDS):
-            exchange(gateway, upload, thinking=thinking, **headers).assert_delivered_or_told()
+def test_without_a_buffer_filter_the_body_arrives_or_the_client_is_told(servers, processor, kind):
+    later = ext_proc("envoy.filters.http.ext_proc", *EAGER[kind])
+    routes = [route("model", [later["name"]], retries=0, once="1"), route("model", [later["name"]])]
+    with running(servers, processor, [OURS, later], routes, always=[OURS]) as gateway:
+        # Which of the processor, the search and the model is first decides what happens.
+        cases = product(UPLOADS, (0, 4 * HEADER_SECONDS), ("1", None), ("handbook", None))
+        for upload, thinking, once, knowledge in cases:
+            exchange(gateway, upload, thinking=thinking, once=once, knowledge=knowledge).assert_delivered_or_told()

@@ -43,8 +43,9 @@ with_and_without_retries = pytest.mark.parametrize("routes", [[], [RETRIED]], id
 
 @with_and_without_retries
 @pytest.mark.parametrize("first", ["the model", "the search"])
-def test_a_body_that_a_pausing_filter_sends_on_is_an_error(
-    servers: Servers, first: str, routes: list
+@pytest.mark.parametrize("knowledge", ["handbook", None], ids=["named", "default"])
+def test_a_body_that_a_pausing_filter_sends_on_is_an_error_or_skipped(
+    servers: Servers, first: str, routes: list, knowledge: str | None
 ) -> None:
     with (
         Upstream() as guard,
@@ -72,13 +73,19 @@ def test_a_body_that_a_pausing_filter_sends_on_is_an_error(
             return "body_not_held" in gateway.envoy.log()
 
         guard.respond, gateway.embeddings.respond, gateway.model.respond = allow, embed, generate
-        assert_error(gateway.ask(), 500, "server_error", "body_not_held", "buffer filter")
+        response = gateway.ask(knowledge=knowledge)
+        if knowledge:
+            assert_error(response, 500, "server_error", "body_not_held", "buffer filter")
+        else:
+            assert (response.status_code, response.headers["x-llmgw-retrieval"]) == (200, "skipped")
+            assert len(gateway.forwarded["messages"]) == 1
         wait_for(lambda: embedded, "the embeddings server to stop reading the log")
 
 
 @with_and_without_retries
+@pytest.mark.parametrize("knowledge", ["handbook", None], ids=["named", "default"])
 def test_a_body_that_leaves_between_the_search_and_the_edit_is_not_found(
-    servers: Servers, routes: list
+    servers: Servers, routes: list, knowledge: str | None
 ) -> None:
     searched, allowed = threading.Event(), threading.Event()
 
@@ -97,7 +104,7 @@ def test_a_body_that_leaves_between_the_search_and_the_edit_is_not_found(
         ThreadPoolExecutor(1) as pool,
     ):
         gateway.kb.respond = search
-        asked = pool.submit(gateway.ask, x_request_id="raced")
+        asked = pool.submit(gateway.ask, knowledge=knowledge, x_request_id="raced")
         wait_for(lambda: gateway.kb.calls("search") and guard.requests, "both calls")
         # Envoy then reads both answers in one turn of its loop, ahead of the edit.
         gateway.envoy._process.send_signal(signal.SIGSTOP)
@@ -107,9 +114,13 @@ def test_a_body_that_leaves_between_the_search_and_the_edit_is_not_found(
         time.sleep(0.2)
         gateway.envoy._process.send_signal(signal.SIGCONT)
         response = asked.result()
-        if response.is_success:
+        if response.headers.get("x-llmgw-retrieval") == "found":
             # On a busy machine the guard's answer may come too late to take the body.
             assert gateway.forwarded["messages"][0]["content"] == CONTEXT
+            return
+        if not knowledge:
+            assert (response.status_code, response.headers["x-llmgw-retrieval"]) == (200, "skipped")
+            assert "x-llmgw-sources" not in response.headers
             return
         assert_error(response, 500, "server_error", "body_not_held")
         assert "x-llmgw-retrieval" not in response.headers
