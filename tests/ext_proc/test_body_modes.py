@@ -60,4 +60,6 @@ def test_without_a_buffer_filter_the_body_arrives_or_the_client_is_told(servers,
         # Which of the processor, the search and the model is first decides what happens.
         cases = product(UPLOADS, (0, 4 * HEADER_SECONDS), ("1", None), ("handbook", None))
         for upload, thinking, once, knowledge in cases:
-            exchange(gateway, upload, thinking=thinking, once=once, knowledge=knowledge).assert_delivered_or_told()
+            exchange(
+                gateway, upload, thinking=thinking, once=once, knowledge=knowledge
+            ).assert_delivered_or_told()

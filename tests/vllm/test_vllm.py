@@ -109,14 +109,15 @@ def messages(caller, system, stream, **extra):
 
 @pytest.fixture(scope="module")
 def caller(tmp_path_factory):
-    """Makes callers. `handbook` and `copy` hold the same documents, so only the salt tells them apart."""
+    """`original` and `copy` have the same documents and settings, so only the salt tells them apart."""
     url, server_key = api_base(os.environ["VLLM_URL"]).geturl(), os.environ.get("CHAT_KEY", "")
     model = choose_model(url, server_key, os.environ.get("CHAT_MODEL", ""))
     with Stack(tmp_path_factory.mktemp("stack")) as stack:
         stack.start_kb()
-        stack.kb("collection", "create", "acme/copy", "--model", EMBEDDER)
-        stack.kb("collection", "create", "acme/drive", "--model", EMBEDDER)
-        for collection in ("acme/handbook", "acme/copy", "acme/drive"):
+        others = ("acme/original", "acme/copy", "acme/drive")
+        for collection in others:
+            stack.kb("collection", "create", collection, "--model", EMBEDDER)
+        for collection in ("acme/handbook", *others):
             stack.kb("ingest", collection, ROOT / "demo/handbook", "--url-base", URL_BASE)
         stack.kb("scope", "add", "acme/hr")
         stack.kb("restrict", "acme/drive", "on-call", "scope:acme/hr")
@@ -149,10 +150,10 @@ def test_the_model_is_given_the_passages(caller, api, stream):
 
 @APIS
 def test_only_readers_of_the_same_collections_share_the_prefix_cache(caller, api, system):
-    first = api(caller("handbook"), system, False)
-    same = api(caller("handbook"), system, False)
+    first = api(caller("original"), system, False)
+    same = api(caller("original"), system, False)
     other = api(caller("copy"), system, False)
-    narrowed = api(caller("handbook"), system, False, cache_salt="my-own")
+    narrowed = api(caller("original"), system, False, cache_salt="my-own")
     print(f"\n{api.__name__}: of {first.prompt_tokens} prompt tokens, {first.cached_tokens} cached at first,")
     print(f"  {same.cached_tokens} for another key, {other.cached_tokens} for another collection,")
     print(f"  {narrowed.cached_tokens} with a client's own salt")
