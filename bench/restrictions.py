@@ -2,7 +2,7 @@
 
 import argparse
 import json
-import statistics
+import os
 import tempfile
 import uuid
 from dataclasses import dataclass
@@ -71,6 +71,24 @@ def _searches(questions: corpus.Batch, case: Case | None) -> list[bytes]:
     return [search(*question) for question in enumerate(questions.texts())]
 
 
+def _readable_words(scorer: exact.Scorer, questions: corpus.Batch, case: Case) -> corpus.Batch:
+    """The service respells a word that no readable passage holds, and the exact search does not."""
+    words = [scorer.held_words(number, case.visible(number)) for number in range(len(questions.words))]
+    return corpus.Batch(0, np.array(words), questions.vectors)
+
+
+def _cpu_ms(kb: Kb, searches: list[bytes]) -> float:
+    """The service's CPU time for one search. Other work on the machine moves it less than the latency."""
+
+    def used() -> float:
+        user, system = Path(f"/proc/{kb.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return 1000 * (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    before = used()
+    count = len(service.load(kb, searches, 1, 2))
+    return (used() - before) / count
+
+
 def _recall(kb: Kb, scorer: exact.Scorer, texts: list[str], case: Case) -> str:
     right = [scorer.best(number, *[case.visible(number)] * 2) for number in range(len(texts))]
 
@@ -102,7 +120,12 @@ def main() -> None:
     options = parser.parse_args()
     questions, cases = corpus.questions(ASKED), _cases()
     checked = corpus.Batch(0, questions.words[:CHECKED], questions.vectors[:CHECKED])
-    with tempfile.TemporaryDirectory() as scratch, service.embeddings(questions) as embeddings:
+    scorer = exact.Scorer(SIZE, checked)
+    asked = [_readable_words(scorer, checked, case) for case in cases]
+    every = corpus.Batch(
+        0, np.concatenate([it.words for it in asked]), np.tile(checked.vectors, (len(cases), 1))
+    )
+    with tempfile.TemporaryDirectory() as scratch, service.embeddings(every) as embeddings:
         kb = Kb(options.keep or Path(scratch), "--embeddings-url", embeddings.url, "--warm")
         if not kb.data.exists():
             _fill(kb)
@@ -115,13 +138,12 @@ def main() -> None:
             kb.http("POST", "/v1/apply", manifest).raise_for_status()
             wait_for(lambda: kb.http("GET", "/readyz").is_success, "the indexes to load", 3600, pause=1)
             kb.settle(3600)
-            scorer = exact.Scorer(SIZE, checked)
-            recalls = [_recall(kb, scorer, checked.texts(), case) for case in cases]
+            recalls = [_recall(kb, scorer, its.texts(), case) for its, case in zip(asked, cases, strict=True)]
             searches = [_searches(questions, case) for case in (None, *cases)]
             means: list[list[float]] = [[] for _ in searches]
             for number in range(options.rounds + 1):
                 for at in range(len(searches))[:: -1 if number % 2 else 1]:
-                    means[at].append(1000 * statistics.mean(service.load(kb, searches[at], 1, 1)))
+                    means[at].append(_cpu_ms(kb, searches[at]))
     # The first round only warms up.
     unrestricted, *restricted = (its[1:] for its in means)
     lines = [
@@ -131,11 +153,12 @@ def main() -> None:
     header = [
         "Restrictions",
         "Readable",
-        "Mean, ms",
+        "CPU, ms",
         "Times unrestricted",
         "Recall@10: vectors / words / both",
     ]
     print(table(header, [["None", "100%", spread(unrestricted, 2), "", ""], *lines]))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -58,6 +58,12 @@ class Scorer:
             self._lengths[rows] = (batch.words != corpus.NO_WORD).sum(axis=1)
             self._cosines[:, rows] = questions.vectors @ batch.vectors.T
 
+    def held_words(self, question: int, passages: Integers) -> Integers:
+        """The question's words, with NO_WORD for those that none of these passages holds."""
+        words = self._questions.words[question]
+        is_held = self._counts[self._column[words]][:, passages].any(axis=1)
+        return np.where(is_held, words, corpus.NO_WORD)
+
     def best(self, question: int, passing: Integers, counted: Integers) -> dict[str, list[int]]:
         """By mode, the ten best of `passing`, with the statistics of the passages in `counted`."""
         damping = K1 * (1 - B + B * self._lengths / self._lengths[counted].mean())
