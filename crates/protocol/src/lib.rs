@@ -5,6 +5,7 @@
 //! that they do not know, so either can be upgraded first.
 
 pub mod limits;
+pub mod links;
 pub mod window;
 
 pub use limits::{DEFAULT_K, MAX_ANSWER_BYTES, MAX_COLLECTIONS, MAX_K, MAX_QUERY_BYTES};
