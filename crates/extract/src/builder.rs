@@ -1,10 +1,17 @@
 //! Collects what a reader finds into sections.
 
+use llmgw_protocol::links::without_addresses;
+
 use crate::clean::{clean, clean_metadata, one_line};
-use crate::{Extracted, MAX_HEADING_CHARS, MAX_SECTIONS, MAX_TEXT_BYTES, Metadata, Refusal, Section};
+use crate::{
+    Extracted, MAX_HEADING_CHARS, MAX_NESTING, MAX_SECTIONS, MAX_TEXT_BYTES, Metadata, Refusal, Section,
+    UNREAD_FILES,
+};
 
 /// What a section costs beyond its text.
 const SECTION_OVERHEAD: usize = 64;
+/// More than the level of any heading, so that those in a part rank below the part's name.
+const PART_LEVELS: usize = 1 << 20;
 
 #[derive(Default)]
 pub(crate) struct Builder {
@@ -20,26 +27,74 @@ pub(crate) struct Builder {
     heading_page: Option<u32>,
     /// Whether headings are taken as paragraphs.
     is_flat: bool,
+    /// Two for each open part: one for its name, and one for what is in it.
+    parts: usize,
+    /// How many files this one is inside of.
+    pub depth: usize,
     bytes: u64,
 }
 
 impl Builder {
     /// Starts a heading, and ends those of the same or a higher `level`.
     pub fn heading(&mut self, level: usize, text: &str) -> Result<(), Refusal> {
-        let heading = one_line(text);
+        let line = one_line(text);
+        let heading = without_addresses(&line);
         if self.is_flat || heading.is_empty() || heading.chars().count() > MAX_HEADING_CHARS {
             return self.paragraph(text);
         }
         self.end_headings(level)?;
-        self.path.push((level, heading));
+        self.path.push((self.parts * PART_LEVELS + level, heading.to_string()));
         self.is_open = false;
         self.is_heading_unused = true;
         self.heading_page = self.page;
+        // Every passage repeats its headings, and an address is needed only once.
+        if heading.len() < line.len() { self.paragraph(&line) } else { Ok(()) }
+    }
+
+    /// Starts a tab, an attachment or the like. Its name heads all in it, whatever headings that has.
+    pub fn open_part(&mut self, name: &str) -> Result<(), Refusal> {
+        if self.parts == 2 * MAX_NESTING {
+            return Err(Refusal::TooDeep);
+        }
+        self.parts += 1;
+        self.heading(0, name)?;
+        self.parts += 1;
         Ok(())
+    }
+
+    pub fn close_part(&mut self) -> Result<(), Refusal> {
+        if self.parts > 0 {
+            self.parts -= 1;
+            self.end_headings(0)?;
+            self.parts -= 1;
+        }
+        Ok(())
+    }
+
+    /// For a file inside this one, which shares its limit on text.
+    pub fn for_attachment(&self) -> Self {
+        Self { depth: self.depth + 1, bytes: self.bytes, ..Self::default() }
+    }
+
+    /// Adds the text of a file inside this one. Its pages are not this file's, so they are not kept.
+    pub fn embed(&mut self, name: &str, file: Extracted) -> Result<(), Refusal> {
+        self.open_part(name)?;
+        let mut open: Vec<String> = Vec::new();
+        for Section { headings, text, .. } in file.sections {
+            let shared = open.iter().zip(&headings).take_while(|(a, b)| a == b).count();
+            self.end_headings(shared)?;
+            for (level, heading) in headings.iter().enumerate().skip(shared) {
+                self.heading(level, heading)?;
+            }
+            self.paragraph(&text)?;
+            open = headings;
+        }
+        self.close_part()
     }
 
     /// Ends the headings of the same or a higher `level`.
     pub fn end_headings(&mut self, level: usize) -> Result<(), Refusal> {
+        let level = self.parts * PART_LEVELS + level;
         let kept = self.path.iter().take_while(|(open, _)| *open < level).count();
         if kept < self.path.len() {
             if self.is_heading_unused {
@@ -102,9 +157,11 @@ impl Builder {
     }
 
     pub fn finish(mut self) -> Result<Extracted, Refusal> {
+        self.parts = 0;
         self.end_headings(0)?;
         if self.sections.is_empty() {
-            return Err(Refusal::Empty);
+            let unread = self.metadata.get(UNREAD_FILES).and_then(|notes| notes[0].as_str());
+            return Err(unread.map_or(Refusal::Empty, |note| Refusal::UnreadFile(note.into())));
         }
         Ok(Extracted { metadata: clean_metadata(self.metadata), sections: self.sections })
     }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::table::{Cell, Table};
+use crate::table::{Cell, Sheet};
 use crate::{Builder, MAX_COLUMNS, Refusal};
 
 /// The last wins a tie: a comma is the likeliest to be part of the text.
@@ -15,7 +15,9 @@ const SAMPLE_ROWS: usize = 100;
 pub(crate) fn read(text: &str, usual_delimiter: char, out: &mut Builder) -> Result<(), Refusal> {
     let text = without_fence(text).unwrap_or(text);
     let (delimiter, rest) = declared(text).unwrap_or_else(|| (sniff(text).unwrap_or(usual_delimiter), text));
-    Table::write(Rows { rest, delimiter }, out)
+    let mut sheet = Sheet::new();
+    Rows::new(rest, delimiter).try_for_each(|row| sheet.row(row, out))?;
+    sheet.finish(out)
 }
 
 /// The code fence that comes along when a table is copied from a chat.
@@ -36,7 +38,7 @@ fn declared(text: &str) -> Option<(char, &str)> {
 fn sniff(text: &str) -> Option<char> {
     let agreement = |delimiter| {
         let mut rows_by_width = BTreeMap::new();
-        let rows = Rows { rest: text, delimiter }.filter(|row| !row.is_empty()).take(SAMPLE_ROWS);
+        let rows = Rows::new(text, delimiter).filter(|row| !row.is_empty()).take(SAMPLE_ROWS);
         let mut total = 0;
         for row in rows {
             total += 1;
@@ -55,6 +57,8 @@ fn sniff(text: &str) -> Option<char> {
 struct Rows<'a> {
     rest: &'a str,
     delimiter: char,
+    /// The last column of the row before.
+    last_column: usize,
 }
 
 impl Iterator for Rows<'_> {
@@ -66,7 +70,7 @@ impl Iterator for Rows<'_> {
         }
         let mut cells = Vec::new();
         for column in 0.. {
-            let text = self.quoted().unwrap_or_else(|| self.bare());
+            let text = self.quoted(column).unwrap_or_else(|| self.bare());
             let mut rest = self.rest.chars();
             let is_last = rest.next() != Some(self.delimiter);
             self.rest = rest.as_str();
@@ -75,6 +79,7 @@ impl Iterator for Rows<'_> {
                 cells.push(Cell::new(column, text));
             }
             if is_last {
+                self.last_column = if column > 0 { column } else { self.last_column };
                 break;
             }
         }
@@ -82,9 +87,13 @@ impl Iterator for Rows<'_> {
     }
 }
 
-impl Rows<'_> {
+impl<'a> Rows<'a> {
+    fn new(rest: &'a str, delimiter: char) -> Self {
+        Self { rest, delimiter, last_column: 0 }
+    }
+
     /// Takes a field in quotes, if they close where a field can end. `="007"` is Excel's way to keep zeros.
-    fn quoted(&mut self) -> Option<String> {
+    fn quoted(&mut self, column: usize) -> Option<String> {
         let start = self.rest.trim_start_matches(' ');
         let mut rest = start.strip_prefix('=').unwrap_or(start).strip_prefix('"')?;
         let mut text = String::new();
@@ -93,6 +102,9 @@ impl Rows<'_> {
             text.push_str(part);
             let next = after.trim_start_matches(' ');
             if next.is_empty() || next.starts_with([self.delimiter, '\n']) {
+                if self.joins_rows(column, &text, next) {
+                    return None;
+                }
                 self.rest = next;
                 return Some(text);
             }
@@ -102,6 +114,22 @@ impl Rows<'_> {
             };
             text.push('"');
         }
+    }
+
+    /// Whether a field in quotes is really the end of one row and the start of another, between a stray quote
+    /// and an inch mark. Then each line is a whole row, and no delimiter is followed by a space as in prose.
+    fn joins_rows(&self, column: usize, field: &str, after: &str) -> bool {
+        if !field.contains('\n') || !field.contains(self.delimiter) {
+            return false;
+        }
+        let delimiters = |text: &str| text.matches(self.delimiter).count();
+        let mut counts: Vec<usize> = field.split('\n').map(delimiters).collect();
+        let last = counts.len() - 1;
+        counts[0] += column;
+        counts[last] += delimiters(after.split('\n').next().unwrap_or_default());
+        let is_prose = field.split(self.delimiter).skip(1).any(|part| part.starts_with(' '));
+        let could_be_stray = self.delimiter == '\t' || !is_prose && field.ends_with(char::is_numeric);
+        could_be_stray && counts.iter().all(|count| *count == self.last_column)
     }
 
     fn bare(&mut self) -> String {

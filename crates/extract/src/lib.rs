@@ -3,6 +3,7 @@
 //! Each format has one module, which walks its file and tells a `Builder` of the headings, paragraphs and
 //! table rows it meets. Cleaning, heading paths and the size limit live behind the builder.
 
+mod attachments;
 mod builder;
 mod clean;
 mod decode;
@@ -10,6 +11,7 @@ mod delimited;
 mod format;
 mod front_matter;
 mod html;
+mod inline;
 mod json_lines;
 mod limits;
 mod markdown;
@@ -18,11 +20,13 @@ mod pdf;
 mod properties;
 mod refusal;
 mod rst;
+mod symbols;
 mod table;
 mod text;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::attachments::UNREAD_FILES;
 use crate::builder::Builder;
 pub use crate::clean::{clean, one_line};
 pub use crate::format::{Format, is_skipped};
@@ -31,7 +35,7 @@ pub use crate::limits::*;
 pub use crate::refusal::Refusal;
 
 /// Raised whenever the same file would give another result, so that callers know to read it again.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// What a file says about itself, for citations and metadata filters.
 pub type Metadata = serde_json::Map<String, serde_json::Value>;
@@ -58,6 +62,10 @@ pub struct Section {
 ///
 /// A JSON Lines file comes back as one document; [`records`] keeps its lines apart.
 pub fn extract(name: &str, bytes: &[u8]) -> Result<Extracted, Refusal> {
+    extract_into(Builder::default(), name, bytes)
+}
+
+fn extract_into(out: Builder, name: &str, bytes: &[u8]) -> Result<Extracted, Refusal> {
     let format = Format::of(name).ok_or_else(|| Refusal::unsupported(name))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Refusal::TooLarge);
@@ -65,15 +73,14 @@ pub fn extract(name: &str, bytes: &[u8]) -> Result<Extracted, Refusal> {
     if bytes.is_empty() {
         return Err(Refusal::Empty);
     }
-    std::panic::catch_unwind(|| read(format, bytes))
+    std::panic::catch_unwind(|| read(format, name, bytes, out))
         .unwrap_or_else(|_| Err(Refusal::corrupt("its reader failed")))
 }
 
-fn read(format: Format, bytes: &[u8]) -> Result<Extracted, Refusal> {
-    let mut out = Builder::default();
+fn read(format: Format, name: &str, bytes: &[u8], mut out: Builder) -> Result<Extracted, Refusal> {
     match format {
         Format::Text => text::read(&decode::text(bytes)?, &mut out),
-        Format::Markdown => markdown::read(&decode::text(bytes)?, &mut out),
+        Format::Markdown => markdown::read(&decode::text(bytes)?, format::extension(name) == "mdx", &mut out),
         Format::Rst => rst::read(&decode::text(bytes)?, &mut out),
         Format::Csv => delimited::read(&decode::text(bytes)?, ',', &mut out),
         Format::Tsv => delimited::read(&decode::text(bytes)?, '\t', &mut out),

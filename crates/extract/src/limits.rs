@@ -18,10 +18,14 @@ llmgw_protocol::limits! {
     MAX_SECTIONS: usize = 200_000, count;
     /// Levels of nested elements, lists or quotes
     MAX_NESTING: usize = 256, count;
+    /// Levels of files inside files. A deeper one is named as unread
+    MAX_ATTACHMENT_DEPTH: usize = 3, count;
     /// Elements of a web page, a Word table or a slide, and characters of a PDF page
     MAX_ELEMENTS: usize = 2_000_000, count;
     /// Columns of a table, as in Excel
     MAX_COLUMNS: usize = 16_384, count;
+    /// The address of a link. Of a longer one, only the link's text is kept
+    MAX_ADDRESS_BYTES: usize = llmgw_protocol::links::MAX_ADDRESS_BYTES, bytes;
     /// Characters of a heading. A longer one is kept as a paragraph, since every passage repeats its headings
     MAX_HEADING_CHARS: usize = 300, count;
 }

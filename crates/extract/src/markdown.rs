@@ -1,17 +1,28 @@
 //! Markdown, as CommonMark with GitHub's tables, task lists and footnotes.
 
-use std::mem::take;
+mod extensions;
+
+use std::mem::{replace, take};
 use std::ops::Range;
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
+use self::extensions::{CLOSE_TAB, OPEN_TAB};
+use crate::clean::one_line;
+use crate::inline::{Inline, Style};
 use crate::table::{Cell, Table};
 use crate::{Builder, MAX_NESTING, Refusal, front_matter, html};
 
-pub(crate) fn read(text: &str, out: &mut Builder) -> Result<(), Refusal> {
+pub(crate) fn read(text: &str, is_mdx: bool, out: &mut Builder) -> Result<(), Refusal> {
     let (metadata, body) = front_matter::split(text);
+    let body = &*extensions::rewrite(body, is_mdx);
+    let title = metadata.get("title").and_then(|title| title.as_str()).map(one_line).unwrap_or_default();
     out.metadata = metadata;
     let options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_TASKLISTS;
+    // Site generators print the title above the text.
+    if !title.is_empty() && !first_heading(Parser::new_ext(body, options)).eq_ignore_ascii_case(&title) {
+        out.heading(0, &title)?;
+    }
     let mut reader = Reader::default();
     let mut events = Parser::new_ext(body, options).into_offset_iter().peekable();
     let last_table_end = body.rfind("</table>").unwrap_or(0);
@@ -37,9 +48,26 @@ pub(crate) fn read(text: &str, out: &mut Builder) -> Result<(), Refusal> {
     reader.end_paragraph(out)
 }
 
+/// The first heading's text, if it is of the top level.
+fn first_heading(events: Parser) -> String {
+    let mut events = events.skip_while(|event| !matches!(event, Event::Start(Tag::Heading { .. })));
+    if !matches!(events.next(), Some(Event::Start(Tag::Heading { level: HeadingLevel::H1, .. }))) {
+        return String::new();
+    }
+    let parts = events.map_while(|event| match event {
+        Event::End(TagEnd::Heading(_)) => None,
+        Event::Text(text) | Event::Code(text) => Some(text.into_string()),
+        _ => Some(String::new()),
+    });
+    one_line(without_anchor(&parts.collect::<String>()))
+}
+
 #[derive(Default)]
 struct Reader {
-    text: String,
+    text: Inline,
+    style: Style,
+    /// The open links and HTML tags: the name, the style outside, the target, and the length of the text before.
+    open: Vec<(String, Style, String, usize)>,
     /// The bullet, number or footnote name that the next paragraph starts with.
     marker: String,
     /// The next number of each open list; `None` for bullets.
@@ -60,12 +88,12 @@ impl Reader {
             | Event::Code(text)
             | Event::Html(text)
             | Event::InlineMath(text)
-            | Event::DisplayMath(text) => self.text.push_str(&text),
-            Event::InlineHtml(tag) => self.text.push_str(inline_html(&tag)),
-            Event::FootnoteReference(name) => self.text.push_str(&format!("[{name}]")),
-            Event::TaskListMarker(is_done) => self.text.push_str(if is_done { "[x] " } else { "[ ] " }),
-            Event::SoftBreak => self.text.push(' '),
-            Event::HardBreak => self.text.push('\n'),
+            | Event::DisplayMath(text) => self.text.push(&text, self.style),
+            Event::InlineHtml(tag) => return self.html(&tag),
+            Event::FootnoteReference(name) => self.text.plain(&format!("[{name}]")),
+            Event::TaskListMarker(is_done) => self.text.plain(if is_done { "[x] " } else { "[ ] " }),
+            Event::SoftBreak => self.text.push(" ", self.style),
+            Event::HardBreak => self.text.plain("\n"),
             Event::Rule => return self.end_paragraph(out),
         }
         Ok(())
@@ -80,6 +108,11 @@ impl Reader {
             self.end_paragraph(out)?;
         }
         match tag {
+            Tag::Link { link_type, dest_url, .. } => {
+                let target =
+                    if link_type == LinkType::Email { String::new() } else { dest_url.into_string() };
+                self.open.push((String::new(), self.style, target, self.text.bytes()));
+            }
             Tag::List(first) => self.lists.push(first),
             Tag::Item => match self.lists.last_mut() {
                 Some(Some(number)) => {
@@ -100,13 +133,18 @@ impl Reader {
     fn end(&mut self, tag: TagEnd, out: &mut Builder) -> Result<(), Refusal> {
         self.depth -= 1;
         match tag {
-            TagEnd::Heading(level) => out.heading(level as usize, without_anchor(&take(&mut self.text)))?,
+            TagEnd::Heading(level) => out.heading(level as usize, without_anchor(&self.take_text()))?,
             TagEnd::CodeBlock => {
-                self.text = fenced(&take(&mut self.language), &self.text);
+                let code = fenced(&take(&mut self.language), &self.take_text());
+                self.text.plain(&code);
                 self.end_paragraph(out)?;
             }
-            TagEnd::HtmlBlock => html::read_fragment(&take(&mut self.text), out)?,
-            TagEnd::TableCell => self.row.push(Cell::new(self.row.len(), take(&mut self.text))),
+            TagEnd::HtmlBlock => html::read_fragment(&self.take_text(), out)?,
+            TagEnd::TableCell => {
+                let text = self.take_text();
+                self.row.push(Cell::new(self.row.len(), text));
+            }
+            TagEnd::Link => self.close(""),
             TagEnd::TableHead | TagEnd::TableRow => {
                 self.row.iter_mut().for_each(|cell| cell.is_header = tag == TagEnd::TableHead);
                 self.table.row(take(&mut self.row), out)?;
@@ -124,7 +162,57 @@ impl Reader {
     }
 
     fn end_paragraph(&mut self, out: &mut Builder) -> Result<(), Refusal> {
-        out.marked_paragraph(&mut self.marker, &take(&mut self.text))
+        let text = self.take_text();
+        if let Some(name) = text.strip_prefix(OPEN_TAB) {
+            return out.open_part(name);
+        }
+        if text.starts_with(CLOSE_TAB) {
+            out.close_part()
+        } else {
+            out.marked_paragraph(&mut self.marker, &text)
+        }
+    }
+
+    /// A tag that is left open ends with its paragraph.
+    fn take_text(&mut self) -> String {
+        self.open.clear();
+        self.style = Style::default();
+        self.text.take()
+    }
+
+    /// Follows formatting tags, and keeps what only looks like one, such as `<your-token>`.
+    fn html(&mut self, tag: &str) -> Result<(), Refusal> {
+        let name = tag.trim_start_matches(['<', '/']).split(['>', '/', ' ', '\n']).next().unwrap_or_default();
+        let name = name.to_ascii_lowercase();
+        match name.as_str() {
+            "br" | "p" | "li" | "div" => self.text.plain("\n"),
+            "abbr" | "b" | "code" | "em" | "ins" | "kbd" | "mark" | "ol" | "small" | "strong" | "tt"
+            | "u" | "ul" => {}
+            // Without a type, it is more likely a placeholder.
+            "input" if !tag.contains("type") => self.text.push(tag, self.style),
+            "a" | "del" | "font" | "i" | "img" | "input" | "s" | "span" | "strike" | "sub" | "sup" => {
+                if tag.starts_with("</") {
+                    self.close(&name);
+                    return Ok(());
+                }
+                let (style, shown, target) = html::read_tag(tag, self.style)?;
+                self.text.push(&shown, self.style);
+                if !matches!(&*name, "img" | "input") && self.open.len() < MAX_NESTING {
+                    self.open.push((name, replace(&mut self.style, style), target, self.text.bytes()));
+                }
+            }
+            _ if tag.starts_with("<!--") => {}
+            _ => self.text.push(tag, self.style),
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, name: &str) {
+        let Some(at) = self.open.iter().rposition(|(open, ..)| open == name) else { return };
+        if let Some((_, outer, target, start)) = self.open.drain(at..).next() {
+            self.style = outer;
+            self.text.link(if self.text.bytes() > start { &target } else { "" });
+        }
     }
 }
 
@@ -146,16 +234,4 @@ fn is_inline(tag: TagEnd) -> bool {
 /// Drops the `{#anchor}` that site generators allow after a heading.
 fn without_anchor(heading: &str) -> &str {
     heading.rsplit_once("{#").filter(|_| heading.ends_with('}')).map_or(heading, |(text, _)| text)
-}
-
-/// Drops formatting tags, and keeps what only looks like one, such as `<your-token>`.
-fn inline_html(tag: &str) -> &str {
-    let name = tag.trim_start_matches(['<', '/']).split(['>', '/', ' ', '\n']).next().unwrap_or_default();
-    match name.to_ascii_lowercase().as_str() {
-        "br" | "p" | "li" | "div" => "\n",
-        "a" | "abbr" | "b" | "code" | "em" | "font" | "i" | "img" | "kbd" | "mark" | "ol" | "small"
-        | "span" | "strong" | "sub" | "sup" | "tt" | "u" | "ul" => "",
-        _ if tag.starts_with("<!--") => "",
-        _ => tag,
-    }
 }

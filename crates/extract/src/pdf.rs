@@ -2,6 +2,7 @@
 //! from the geometry, in that order.
 
 mod aligned_tables;
+mod annotations;
 mod canvas;
 mod columns;
 mod file;
@@ -11,11 +12,12 @@ mod headings;
 mod hyphens;
 mod lines;
 mod margins;
+mod marks;
 mod paragraphs;
 mod ruled_tables;
 mod words;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use hayro_interpret::InterpreterCache;
 
@@ -26,10 +28,10 @@ use self::headings::Headings;
 use self::hyphens::Vocabulary;
 use self::paragraphs::Paragraph;
 use crate::table::Table;
-use crate::{Builder, Refusal};
+use crate::{Builder, Refusal, attachments};
 
 /// The metadata field that lists the pages which are pictures, damaged, or in fonts that hide their text.
-const UNREAD_PAGES: &str = "unread_pages";
+pub(crate) const UNREAD_PAGES: &str = "unread_pages";
 
 const MAX_ASIDE_WORDS: usize = 30;
 
@@ -41,7 +43,7 @@ struct Layer {
     grids: Vec<Grid>,
     /// Whether most of the page runs another way, as beside a watermark or a stamp in the margin.
     is_aside: bool,
-    /// The running header and footer, on the page that first has them.
+    /// The running header and footer, where they say something new.
     running: Vec<String>,
 }
 
@@ -62,12 +64,23 @@ struct BodyType {
 pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     let pdf = file::open(bytes)?;
     out.metadata = file::properties(&pdf);
+    let files = file::portfolio(&pdf);
+    if !files.is_empty() {
+        return files.into_iter().try_for_each(|(name, content)| match content.decoded() {
+            Ok(bytes) => attachments::read(&name, &bytes, out),
+            Err(_) => {
+                attachments::note(&name, "it is damaged", out);
+                Ok(())
+            }
+        });
+    }
+    let has_stale_fields = file::has_stale_fields(&pdf);
     let cache = InterpreterCache::new();
     let mut fonts = Fonts::new(&pdf);
     let mut drawings = Vec::new();
     let mut held_bytes = 0;
     for page in pdf.pages().iter() {
-        let drawing = canvas::draw(page, &cache, &mut fonts)?;
+        let drawing = canvas::draw(page, &cache, &mut fonts, has_stale_fields)?;
         held_bytes += drawing.words().map(|word| word.text.len() + 1).sum::<usize>();
         out.afford(held_bytes)?;
         drawings.push(drawing);
@@ -87,16 +100,20 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     margins::remove_running_lines(&mut layers, body);
 
     let mut blocks = Vec::new();
-    let mut asides = HashSet::new();
+    // The last page that each stamp or watermark was on.
+    let mut asides = HashMap::new();
     for Layer { page, words, grids, is_aside, running, .. } in layers {
         if is_aside {
             let text = vocabulary.join_all(&lines::lines(words));
-            blocks.extend(asides.insert(text.clone()).then_some((page, Block::Aside(text))));
+            let is_new = asides.insert(text.clone(), page).is_none_or(|last| last + 1 < page);
+            blocks.extend(is_new.then_some((page, Block::Aside(text))));
             continue;
         }
+        let first = blocks.len();
         for flow in columns::in_reading_order(words, grids) {
             paragraphs::append(flow, page, body, &vocabulary, &mut blocks);
         }
+        paragraphs::finish_sentence(&mut blocks, first, &vocabulary);
         blocks.extend(running.into_iter().map(|text| (page, Block::Aside(text))));
     }
     let headings = Headings::new(&blocks, file::outline(&pdf), body);

@@ -18,6 +18,10 @@ pub enum Refusal {
     Scanned,
     /// A PDF whose fonts do not say which characters they draw.
     UnmappedFonts,
+    /// A PDF form of the kind that only Adobe's viewer draws.
+    DynamicForm,
+    /// It only holds other files, none of which can be read. This names the first, with its cause.
+    UnreadFile(String),
     Encrypted,
     /// What is wrong with the file.
     Corrupt(String),
@@ -68,6 +72,10 @@ impl fmt::Display for Refusal {
                     "no readable text: the fonts do not name their characters; run OCR on the file first"
                 )
             }
+            Self::DynamicForm => {
+                write!(f, "no readable text: this is a dynamic XFA form; print it to a PDF first")
+            }
+            Self::UnreadFile(note) => write!(f, "no readable text: it holds {note}"),
             Self::Encrypted => write!(f, "encrypted: the file needs a password; save a copy without one"),
             Self::Corrupt(cause) => write!(f, "corrupt: {cause}"),
             Self::Binary => write!(f, "binary: the file is named as text but is not"),

@@ -3,7 +3,7 @@
 mod inline;
 mod tables;
 
-use self::inline::plain;
+use self::inline::Definitions;
 use crate::{Builder, Refusal, delimited};
 
 /// How deep directives and quotes are followed. Each level reads its lines again, and
@@ -12,11 +12,12 @@ const MAX_DEPTH: usize = 16;
 
 pub(crate) fn read(text: &str, out: &mut Builder) -> Result<(), Refusal> {
     let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
-    Reader { out, adornments: Vec::new() }.blocks(&lines, 0)
+    Reader { out, definitions: Definitions::new(&lines), adornments: Vec::new() }.blocks(&lines, 0)
 }
 
 struct Reader<'a> {
     out: &'a mut Builder,
+    definitions: Definitions<'a>,
     /// The heading styles in order of appearance, which is what sets their levels.
     adornments: Vec<(char, bool)>,
 }
@@ -40,10 +41,10 @@ impl Reader<'_> {
                 self.adornments.push(style);
             }
             let level = self.adornments.iter().take_while(|known| **known != style).count();
-            self.out.heading(level, &plain(title))?;
+            self.out.heading(level, &self.definitions.plain(title))?;
             return Ok(if style.1 { 3 } else { 2 });
         }
-        if let Some(used) = tables::read(lines, self.out)? {
+        if let Some(used) = tables::read(lines, &self.definitions, self.out)? {
             return Ok(used);
         }
         let first = lines[0];
@@ -76,11 +77,11 @@ impl Reader<'_> {
             text.replace_range(..1, "-");
         }
         let Some(lead) = text.strip_suffix("::") else {
-            self.out.paragraph(&plain(&text))?;
+            self.out.paragraph(&self.definitions.plain(&text))?;
             return Ok(length);
         };
         let colon = if lead.is_empty() || lead.ends_with(' ') { "" } else { ":" };
-        self.out.paragraph(&(plain(lead) + colon))?;
+        self.out.paragraph(&(self.definitions.plain(lead) + colon))?;
         let literal = indented(&lines[length..]);
         self.out.paragraph(&dedent(literal).join("\n"))?;
         Ok(length + literal.len())
@@ -107,14 +108,21 @@ impl Reader<'_> {
                 self.out.paragraph(&dedent(content).join("\n"))
             }
             "list-table" => {
-                self.out.paragraph(&plain(argument))?;
-                tables::read_list(&dedent(content), self.out)
+                self.out.paragraph(&self.definitions.plain(argument))?;
+                let has_header =
+                    options.iter().any(|it| it.starts_with(":header-rows:") && !it.ends_with(" 0"));
+                tables::read_list(&dedent(content), has_header, &self.definitions, self.out)
             }
             "csv-table" => {
-                self.out.paragraph(&plain(argument))?;
+                self.out.paragraph(&self.definitions.plain(argument))?;
                 let header = options.iter().filter_map(|option| option.strip_prefix(":header:"));
                 let rows: Vec<&str> = header.chain(content.iter().copied()).collect();
                 delimited::read(&rows.join("\n"), ',', self.out)
+            }
+            "tab" | "tab-item" | "group-tab" => {
+                self.out.open_part(&self.definitions.plain(argument))?;
+                self.blocks(content, depth + 1)?;
+                self.out.close_part()
             }
             "figure" | "only" | "container" => self.blocks(content, depth + 1),
             _ => {

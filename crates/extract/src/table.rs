@@ -1,10 +1,16 @@
 //! Turns a table into one paragraph a row, each value after its header: `Name: Ada; Team: Support`.
+//!
+//! A wrong label states something false, and a missing one does not. So in doubt a row has none.
 
 mod header;
+mod names;
+mod sheet;
 
 use std::collections::VecDeque;
 
-use self::header::{Header, Opening};
+use self::header::{Header, Opening, Trust};
+pub(crate) use self::header::{is_period, is_value};
+pub(crate) use self::sheet::Sheet;
 use crate::clean::one_line;
 use crate::{Builder, MAX_COLUMNS, Refusal};
 
@@ -35,7 +41,6 @@ impl Cell {
 /// The cells of a row that hold text, from left to right. Never empty.
 struct Row {
     cells: Vec<Cell>,
-    /// Whether a blank row is above it, or it is a divider.
     follows_blank: bool,
 }
 
@@ -43,6 +48,14 @@ impl Row {
     fn text_at(&self, column: usize) -> Option<&str> {
         let position = self.cells.binary_search_by_key(&column, |cell| cell.column).ok()?;
         Some(&self.cells[position].text)
+    }
+
+    fn starts_group(&self) -> bool {
+        self.follows_blank || self.is_divider()
+    }
+
+    fn is_marked(&self) -> bool {
+        self.cells.iter().all(|cell| cell.is_header)
     }
 
     /// A row merged into one cell, which belongs to no column.
@@ -59,6 +72,7 @@ pub(crate) struct Table {
     hanging: Vec<Cell>,
     follows_blank: bool,
     header: Option<Header>,
+    trust: Trust,
 }
 
 impl Table {
@@ -68,6 +82,10 @@ impl Table {
             table.row(row, out)?;
         }
         table.finish(out)
+    }
+
+    fn of_sheet() -> Self {
+        Self { trust: Trust::Custom, ..Self::default() }
     }
 
     /// A table whose first row is data like the rest.
@@ -94,14 +112,13 @@ impl Table {
             // Nothing is written for this row, so the copies have to count some other way.
             return out.charge(self.hanging.iter().map(|cell| size_of::<Cell>() + cell.text.len()).sum());
         }
-        let mut row = Row { cells, follows_blank: std::mem::take(&mut self.follows_blank) };
-        row.follows_blank |= row.is_divider();
+        let row = Row { cells, follows_blank: std::mem::take(&mut self.follows_blank) };
         self.waiting.push_back(row);
         if self.waiting.len() > LOOKAHEAD { self.write_next(out) } else { Ok(()) }
     }
 
     /// Passes over rows that the file leaves out.
-    pub fn skip_rows(&mut self, count: usize) {
+    fn skip_rows(&mut self, count: usize) {
         self.follows_blank |= count > 0;
         self.hanging.retain_mut(|cell| {
             cell.row_span = cell.row_span.saturating_sub(count);
@@ -125,9 +142,10 @@ impl Table {
     fn write_next(&mut self, out: &mut Builder) -> Result<(), Refusal> {
         if self.header.as_ref().is_some_and(|header| header.ends_before(&self.waiting)) {
             self.end_header(out)?;
+            self.trust = Trust::Evidence;
         }
-        if self.header.is_none() {
-            match header::opening(self.waiting.make_contiguous()) {
+        if self.header.is_none() && !self.waiting.is_empty() {
+            match header::opening(self.waiting.make_contiguous(), self.trust) {
                 Opening::Title => {}
                 Opening::Data => self.header = Some(Header::default()),
                 Opening::Header { rows } => {
@@ -152,11 +170,9 @@ impl Table {
             text.push_str(&cell.text);
             separator = match label.is_empty() {
                 true if cell.text.ends_with([':', '：']) => " ",
-                true if index == 0
-                    && cell.is_header
-                    && row.cells.get(1).is_some_and(|next| !next.is_header) =>
-                {
-                    if self.header.as_ref().is_some_and(Header::has_labels) { "; " } else { ": " }
+                true if cell.is_header && row.cells.get(index + 1).is_some_and(|next| !next.is_header) => {
+                    let is_pair = index == 0 || index % 2 == 0 && row.cells[0].is_header;
+                    if is_pair && !self.header.as_ref().is_some_and(Header::has_labels) { ": " } else { "; " }
                 }
                 _ => "; ",
             };

@@ -8,16 +8,19 @@ use std::collections::HashSet;
 use ego_tree::NodeId;
 use scraper::{ElementRef, Node};
 
-use super::{NEVER_TEXT, is_listed};
+use super::widgets::is_in_sentence;
+use super::{BLOCKS, NEVER_TEXT, is_listed, tabs};
 
 const ROLES: &str = "navigation search menu menubar dialog alertdialog";
 /// Classes and ids that say enough by themselves.
 const NAMES: &str = "navbar navbox breadcrumb breadcrumbs skip-link cookie-banner cookie-consent \
     cookie-notice site-header site-footer headerlink hash-link mw-editsection mw-cite-backlink \
-    mw-jump-link noprint printfooter catlinks vector-dropdown";
+    mw-jump-link noprint printfooter catlinks vector-dropdown katex-html mwe-math-mathml-a11y";
 /// Words in a class or id that count only if the element is mostly links: a canteen has a menu too.
 const WORDS: &str = "nav navigation menu sidebar sphinxsidebar toc header footer pagination pager \
     share social related breadcrumb breadcrumbs topnav sidenav";
+/// Words in the class or id of something that a reader can open.
+const PANELS: &str = "panel pane answer collapse collapsible accordion tab content faq details body more";
 
 #[derive(Default)]
 pub(super) struct Navigation(HashSet<NodeId>);
@@ -31,7 +34,9 @@ struct Content {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Place<'a> {
+    /// The ids of what the page's controls open.
+    opened: &'a HashSet<&'a str>,
     page_has_main: bool,
     in_main: bool,
     in_article: bool,
@@ -44,7 +49,8 @@ impl Navigation {
             .filter(|element| is_main(*element))
             .any(|main| main.text().any(|text| !text.trim().is_empty()));
         let mut navigation = Self::default();
-        let left = navigation.mark(root, Place { page_has_main, in_main: false, in_article: false });
+        let opened = &root.descendent_elements().flat_map(tabs::targets).collect();
+        let left = navigation.mark(root, Place { opened, page_has_main, in_main: false, in_article: false });
         // A page with nothing else, such as an index, is about its links.
         if left.letters == 0 { Self::default() } else { navigation }
     }
@@ -114,9 +120,18 @@ fn is_navigation(element: ElementRef, content: Content, place: Place) -> bool {
             .and_then(ElementRef::wrap)
             .is_some_and(|parent| is_listed("h1 h2 h3 h4 h5 h6", parent.value().name()))
     };
-    let is_control =
-        name == "button" && !in_heading() && content.letters < 16 && element.attr("aria-expanded").is_none();
-    is_hidden(element, content)
+    let opens_text = || {
+        element.attr("aria-expanded").is_some()
+            || tabs::is_tab(element)
+            || element.text().any(|text| text.trim_end().ends_with(['?', '？']))
+            || element.next_siblings().find_map(ElementRef::wrap).is_some_and(is_named_as_panel)
+    };
+    let is_control = name == "button"
+        && !in_heading()
+        && content.letters < 16
+        && !opens_text()
+        && !is_in_sentence(element);
+    is_hidden(element, content, place)
         || is_control
         || is_frame && !place.in_main && !place.in_article
         || is_aside && is_outside_main
@@ -124,12 +139,38 @@ fn is_navigation(element: ElementRef, content: Content, place: Place) -> bool {
         || is_mostly_links && (is_frame || is_aside || is_outside_main && name != "a" || is_named_so())
 }
 
-/// Longer hidden text is a closed tab or accordion, which the reader can open.
-fn is_hidden(element: ElementRef, content: Content) -> bool {
+/// Short hidden text is a state that the page is not in, such as "Sold out", unless the reader can open it.
+fn is_hidden(element: ElementRef, content: Content, place: Place) -> bool {
     const MAX_LABEL_LETTERS: usize = 24;
     let style = element.attr("style").unwrap_or_default().replace(' ', "").to_ascii_lowercase();
+    // What is hidden only from screen readers is seen, as a tick in a table is.
     let is_hidden = element.attr("hidden").is_some()
-        || element.attr("aria-hidden") == Some("true")
+        || element.attr("aria-hidden") == Some("true") && content.letters > 0
         || style.contains("display:none");
-    is_hidden && (content.letters <= MAX_LABEL_LETTERS || content.linked_letters * 2 > content.letters)
+    let is_label = || content.letters <= MAX_LABEL_LETTERS && !can_be_opened(element, place);
+    is_hidden && (content.linked_letters * 2 > content.letters || is_label())
+}
+
+fn can_be_opened(element: ElementRef, place: Place) -> bool {
+    let name = element.value().name();
+    let is_control = |control: ElementRef| {
+        is_listed("summary dt label h2 h3 h4 h5 h6", control.value().name())
+            || control.value().name() == "button" && control.attr("type") != Some("submit")
+            || ["aria-expanded", "onclick"].iter().any(|name| control.attr(name).is_some())
+            || control.text().last().is_some_and(|text| text.trim_end().ends_with(['?', '？']))
+    };
+    let before = element.prev_siblings().find_map(ElementRef::wrap);
+    element.value().id().is_some_and(|id| place.opened.contains(id))
+        || element.attr("hidden") == Some("until-found")
+        || matches!(element.attr("role"), Some("tabpanel" | "region"))
+        || matches!(name, "dd" | "tr")
+        || is_listed(BLOCKS, name)
+            && (is_named_as_panel(element)
+                || before
+                    .is_some_and(|it| is_control(it) || it.child_elements().next().is_some_and(is_control)))
+}
+
+fn is_named_as_panel(element: ElementRef) -> bool {
+    let names = element.value().classes().chain(element.value().id());
+    names.flat_map(|name| name.split(['-', '_'])).any(|word| is_listed(PANELS, word))
 }

@@ -5,7 +5,11 @@ use encoding_rs::Encoding;
 use html5ever::tendril::TendrilSink;
 use scraper::{Html, HtmlTreeSink};
 
+use super::is_listed;
 use crate::{MAX_ELEMENTS, MAX_NESTING, Refusal};
+
+/// These need no end, and SVG's are closed by their own slash.
+const VOID: &str = "area base br col embed hr img input link meta param source track wbr svg g math";
 
 pub(super) fn document(html: &str) -> Result<Html, Refusal> {
     // The parser's time grows with the square of the depth, so it is stopped on the way.
@@ -13,7 +17,10 @@ pub(super) fn document(html: &str) -> Result<Html, Refusal> {
 
     let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), Default::default());
 
-    let closed = html.trim_start().starts_with("<?xml").then(|| close_empty_tags(html));
+    // Confluence stores its pages as XML too.
+    let is_xml =
+        html.trim_start().starts_with("<?xml") || html.contains("<ac:") || html.contains("<![CDATA[");
+    let closed = is_xml.then(|| close_empty_tags(&escape_sections(html)));
     let mut text = closed.as_deref().unwrap_or(html);
     while !text.is_empty() {
         let (step, rest) = text.split_at(text.ceil_char_boundary(STEP_BYTES));
@@ -38,6 +45,17 @@ pub(super) fn document(html: &str) -> Result<Html, Refusal> {
     Ok(page)
 }
 
+/// An HTML parser takes a CDATA section for a comment.
+fn escape_sections(xml: &str) -> String {
+    let mut pieces = xml.split("<![CDATA[");
+    let mut escaped = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (section, rest) = piece.split_once("]]>").unwrap_or(("", piece));
+        escaped.extend([&section.replace('&', "&amp;").replace('<', "&lt;"), rest]);
+    }
+    escaped
+}
+
 /// In XHTML `<script/>` is closed, but an HTML parser would take the rest of the page for its content.
 fn close_empty_tags(xhtml: &str) -> String {
     let mut closed = String::with_capacity(xhtml.len());
@@ -45,9 +63,8 @@ fn close_empty_tags(xhtml: &str) -> String {
         closed.push_str(piece);
         let tag =
             piece.strip_suffix("/>").and_then(|piece| piece.rsplit_once('<')).map_or("", |(_, tag)| tag);
-        if let Some(name @ ("script" | "title" | "style" | "iframe" | "textarea" | "a")) =
-            tag.split(' ').next()
-        {
+        let name = tag.split([' ', '\n', '\t']).next().unwrap_or_default();
+        if name.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_listed(VOID, name) {
             closed.push_str(&format!("</{name}>"));
         }
     }

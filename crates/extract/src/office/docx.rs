@@ -1,12 +1,17 @@
 //! Word: the text as it reads with all tracked changes accepted.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::replace;
+use std::rc::Rc;
 
-use super::drawing;
+use super::fields::{self, Fields};
 use super::numbering::Numbering;
 use super::package::{Links, Package};
 use super::styles::Styles;
 use super::xml::{self, Element};
+use super::{drawing, math};
+use crate::inline::{Inline, Style, checkbox, unmarked};
+use crate::symbols::{SymbolFont, UNKNOWN, is_font_code};
 use crate::table::{Cell, Table};
 use crate::{Builder, MAX_BOLD_HEADING_CHARS, Refusal, html};
 
@@ -23,10 +28,17 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     let notes = note_parts.iter().flat_map(|part| &part.children);
     let notes =
         notes.filter_map(|note| Some(((format!("{}Reference", note.name), note.number("id")?), note)));
+    let mut note_links = HashMap::new();
+    for kind in ["footnote", "endnote"] {
+        if let Some(part) = links.of_kind(&format!("{kind}s")).next() {
+            note_links.insert(kind, Rc::new(package.links(part)?));
+        }
+    }
     let body = package.text(&main)?;
     let mut reader = Reader {
         package,
-        links: &links,
+        links: Rc::new(links),
+        note_links,
         styles: Styles::new(&styles),
         numbering: Numbering::new(&numbering),
         notes: notes.collect(),
@@ -38,7 +50,9 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
 
 struct Reader<'a> {
     package: Package<'a>,
-    links: &'a Links,
+    /// Of the part that is being read.
+    links: Rc<Links>,
+    note_links: HashMap<&'static str, Rc<Links>>,
     styles: Styles<'a>,
     numbering: Numbering<'a>,
     /// Footnotes and endnotes not yet read, by the name and id of their reference.
@@ -49,7 +63,11 @@ struct Reader<'a> {
 /// What a paragraph holds.
 #[derive(Default)]
 struct Runs<'a> {
-    text: String,
+    text: Inline,
+    fields: Fields,
+    /// The length of the text after the last box to tick.
+    after_box: Option<usize>,
+    paragraph_style: Option<&'a str>,
     has_regular_weight: bool,
     /// Text boxes and charts, which are read after it.
     floating: Vec<&'a Element>,
@@ -61,7 +79,7 @@ impl<'a> Reader<'a> {
         match block.name.as_str() {
             "p" => self.paragraph(block, out),
             "tbl" => self.table(block, out),
-            "graphicData" => drawing::graphic(block, &mut self.package, self.links, out),
+            "graphicData" => drawing::graphic(block, &mut self.package, &self.links, out),
             "altChunk" => match self.links.target(block.reference("id")) {
                 Some(part) if part.contains(".htm") => html::read_fragment(&self.package.text(part)?, out),
                 _ => Ok(()),
@@ -75,17 +93,19 @@ impl<'a> Reader<'a> {
         if style.is_table_of_contents {
             return Ok(());
         }
-        let mut runs = Runs::default();
-        self.runs(paragraph, style.is_bold, &mut runs);
+        let paragraph_style = paragraph.child("pPr").and_then(|properties| properties.property("pStyle"));
+        let mut runs = Runs { paragraph_style, ..Runs::default() };
+        self.runs(paragraph, style.is_bold, Style::default(), &mut runs);
         let is_deleted = paragraph.child("pPr").is_some_and(|properties| properties.first("del").is_some());
         let marker =
             style.list.filter(|_| !is_deleted).and_then(|(list, level)| self.numbering.next(list, level));
-        let text = runs.text.trim();
+        let text = runs.text.take();
+        let text = text.trim();
         if !text.is_empty() {
             let looks_like_heading = !runs.has_regular_weight
                 && marker.as_deref() != Some("-")
-                && text.chars().count() <= MAX_BOLD_HEADING_CHARS
-                && !text.ends_with(['.', ',', ';', '!', '。']);
+                && unmarked(text).chars().count() <= MAX_BOLD_HEADING_CHARS
+                && !unmarked(text).ends_with(['.', ',', ';', '!', '。']);
             let text = marker.map_or_else(|| text.to_owned(), |marker| format!("{marker} {text}"));
             match style.heading_level.or(looks_like_heading.then_some(BOLD_HEADING_LEVEL)) {
                 Some(level) => out.heading(level, &text)?,
@@ -95,27 +115,74 @@ impl<'a> Reader<'a> {
         for (number, note) in runs.notes {
             // A note has no notes of its own; allowing them would let the recursion run away.
             let unread = std::mem::take(&mut self.notes);
-            let text = out.flatten(|out| self.block(note, out))?;
+            let links = self.note_links.get(note.name.as_str()).cloned().unwrap_or_default();
+            let text = self.flatten(note, links, out)?;
             self.notes = unread;
             out.paragraph(&format!("[{number}] {text}"))?;
         }
         runs.floating.into_iter().try_for_each(|block| self.block(block, out))
     }
 
-    fn runs<'b>(&mut self, parent: &'b Element, is_bold: bool, runs: &mut Runs<'b>)
+    /// The text of a note or a margin, which has links of its own.
+    fn flatten(&mut self, part: &Element, links: Rc<Links>, out: &Builder) -> Result<String, Refusal> {
+        let outer = replace(&mut self.links, links);
+        let text = out.flatten(|out| self.block(part, out));
+        self.links = outer;
+        text
+    }
+
+    fn runs<'b>(&mut self, parent: &'b Element, is_bold: bool, style: Style, runs: &mut Runs<'b>)
     where
         'a: 'b,
     {
         for element in &parent.children {
+            let start = runs.text.bytes();
             match element.name.as_str() {
                 "pPr" | "rPr" | "del" | "moveFrom" | "rt" => {}
                 "t" => {
-                    runs.text.push_str(&element.text);
+                    // A box brings its own space.
+                    let is_spaced = runs.after_box == Some(start);
+                    runs.text.push(if is_spaced { element.text.trim_start() } else { &element.text }, style);
                     runs.has_regular_weight |= !is_bold && !element.text.trim().is_empty();
                 }
-                "tab" | "ptab" => runs.text.push('\t'),
-                "br" | "cr" => runs.text.push('\n'),
-                "noBreakHyphen" => runs.text.push('-'),
+                "sym" => {
+                    runs.text.push(&symbol(element).to_string(), Style { font: None, ..style });
+                    runs.has_regular_weight |= !is_bold;
+                }
+                "tab" | "ptab" => runs.text.push("\t", style),
+                "br" | "cr" => runs.text.push("\n", style),
+                "noBreakHyphen" => runs.text.push("-", Style { font: None, ..style }),
+                "oMath" | "oMathPara" => {
+                    math::write(element, style, &mut runs.text);
+                    runs.has_regular_weight = true;
+                }
+                "instrText" => runs.fields.instruct(&element.text),
+                "fldChar" => {
+                    runs.fields.mark(element, Style { font: None, ..style }, &mut runs.text);
+                    runs.after_box = element.first("checkBox").map(|_| runs.text.bytes()).or(runs.after_box);
+                }
+                "fldSimple" => {
+                    self.runs(element, is_bold, style, runs);
+                    fields::finish(
+                        element.attribute("instr").unwrap_or_default(),
+                        start,
+                        style,
+                        &mut runs.text,
+                    );
+                }
+                "hyperlink" => {
+                    self.runs(element, is_bold, style, runs);
+                    let address =
+                        self.links.address(element.reference("id")).filter(|_| runs.text.bytes() > start);
+                    match (address, element.attribute("anchor")) {
+                        (Some(address), Some(anchor)) => runs.text.link(&format!("{address}#{anchor}")),
+                        (address, _) => runs.text.link(address.unwrap_or_default()),
+                    }
+                }
+                "sdt" if let Some(state) = element.child("sdtPr").and_then(|it| it.child("checkbox")) => {
+                    runs.text.word(checkbox(state.flag("checked") == Some(true)), style);
+                    runs.after_box = Some(runs.text.bytes());
+                }
                 "txbxContent" => runs.floating.push(element),
                 "graphicData" if element.child("chart").or(element.child("relIds")).is_some() => {
                     runs.floating.push(element);
@@ -125,13 +192,16 @@ impl<'a> Reader<'a> {
                         element.number("id").and_then(|id| self.notes.remove(&(element.name.clone(), id)))
                     {
                         self.notes_read += 1;
-                        runs.text.push_str(&format!("[{}]", self.notes_read));
+                        runs.text.plain(&format!("[{}]", self.notes_read));
                         runs.notes.push((self.notes_read, note));
                     }
                 }
-                "r" if element.child("rPr").and_then(|format| format.flag("vanish")) == Some(true) => {}
-                "r" => self.runs(element, self.is_bold(element, is_bold), runs),
-                _ => self.runs(element, is_bold, runs),
+                "r" => {
+                    if let Some(style) = self.styles.of_run(element, runs.paragraph_style) {
+                        self.runs(element, self.is_bold(element, is_bold), style, runs);
+                    }
+                }
+                _ => self.runs(element, is_bold, style, runs),
             }
         }
     }
@@ -151,9 +221,12 @@ impl<'a> Reader<'a> {
         let mut rows: Vec<Vec<Cell>> = Vec::new();
         // For each column, the row and position of the cell that a vertical merge would extend.
         let mut tops: HashMap<usize, (usize, usize)> = HashMap::new();
+        let is_first_row_marked = self.styles.marks_first_row(table)
+            || matches!(source_rows[..], [first, second, ..] if is_shaded(first) && !is_shaded(second));
         for row in source_rows {
             let row_format = row.child("trPr");
-            let is_header_row = row_format.and_then(|format| format.flag("tblHeader")) == Some(true);
+            let is_header_row = row_format.and_then(|format| format.flag("tblHeader")) == Some(true)
+                || is_first_row_marked && rows.is_empty();
             let mut column = row_format.and_then(|f| f.child("gridBefore")?.number("val")).unwrap_or(0);
             let mut cells = Vec::new();
             for cell in row.all("tc") {
@@ -188,9 +261,10 @@ impl<'a> Reader<'a> {
     /// Page headers and footers, each once, at the end: they often hold the document's number or owner.
     fn margins(&mut self, out: &mut Builder) -> Result<(), Refusal> {
         let mut seen = HashSet::new();
-        for part in self.links.of_kind("header").chain(self.links.of_kind("footer")) {
-            let margin = self.package.tree(part)?;
-            let text = out.flatten(|out| self.block(&margin, out))?;
+        let links = self.links.clone();
+        for part in links.of_kind("header").chain(links.of_kind("footer")) {
+            let (margin, links) = (self.package.tree(part)?, self.package.links(part)?);
+            let text = self.flatten(&margin, links.into(), out)?;
             if text.contains(char::is_alphabetic) && seen.insert(text.clone()) {
                 out.end_headings(1)?;
                 out.paragraph(&text)?;
@@ -198,4 +272,19 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
+}
+
+fn symbol(element: &Element) -> char {
+    let code = element.attribute("char").and_then(|code| char::from_u32(u32::from_str_radix(code, 16).ok()?));
+    match (code, element.attribute("font").and_then(SymbolFont::named)) {
+        (Some(code), Some(font)) => font.character(code),
+        (code, _) => code.filter(|code| !is_font_code(*code)).unwrap_or(UNKNOWN),
+    }
+}
+
+fn is_shaded(row: &Element) -> bool {
+    row.all("tc").into_iter().all(|cell| {
+        let fill = cell.child("tcPr").and_then(|format| format.child("shd")?.attribute("fill"));
+        fill.is_some_and(|fill| !matches!(fill, "auto" | "FFFFFF" | "ffffff"))
+    })
 }

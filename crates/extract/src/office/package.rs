@@ -24,6 +24,8 @@ pub(super) struct Package<'a> {
 #[derive(Default)]
 pub(super) struct Links {
     by_id: HashMap<String, String>,
+    /// Of links to the web, by their ids.
+    addresses: HashMap<String, String>,
     /// The last word of the type, and the part.
     by_kind: Vec<(String, String)>,
 }
@@ -31,6 +33,10 @@ pub(super) struct Links {
 impl Links {
     pub fn target(&self, id: Option<&str>) -> Option<&str> {
         self.by_id.get(id?).map(String::as_str)
+    }
+
+    pub fn address(&self, id: Option<&str>) -> Option<&str> {
+        self.addresses.get(id?).map(String::as_str)
     }
 
     pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &str> {
@@ -118,7 +124,9 @@ impl<'a> Package<'a> {
         for link in self.tree(&listing)?.children {
             let [id, kind, target] =
                 ["Id", "Type", "Target"].map(|name| link.attribute(name).unwrap_or_default());
-            if link.attribute("TargetMode") != Some("External") {
+            if link.attribute("TargetMode") == Some("External") {
+                links.addresses.insert(id.to_owned(), target.to_owned());
+            } else {
                 let target = normalise(folder, target);
                 links.by_id.insert(id.to_owned(), target.clone());
                 links.by_kind.push((kind.rsplit('/').next().unwrap_or(kind).to_owned(), target));

@@ -3,9 +3,13 @@
 use std::collections::HashMap;
 
 use super::xml::Element;
+use crate::inline::{Position, Style};
+use crate::symbols::SymbolFont;
 
 /// How many `basedOn` links are followed; they can form a circle.
 const MAX_INHERITANCE: usize = 16;
+/// Text that is moved up or down by this many half points is an exponent or an index.
+const MIN_SHIFT: i32 = 5;
 
 pub(super) struct Styles<'a>(HashMap<&'a str, &'a Element>);
 
@@ -46,6 +50,43 @@ impl<'a> Styles<'a> {
 
     pub fn is_bold(&self, id: Option<&str>) -> bool {
         self.lineage(id).find_map(|style| style.child("rPr")?.flag("b")).unwrap_or(false)
+    }
+
+    /// How a run is set, by its own properties, its style and its paragraph's style. `None` if it is hidden.
+    pub fn of_run(&self, run: &Element, paragraph_style: Option<&str>) -> Option<Style> {
+        let own = run.child("rPr");
+        let styles =
+            self.lineage(own.and_then(|it| it.property("rStyle"))).chain(self.lineage(paragraph_style));
+        let chain: Vec<&Element> = own.into_iter().chain(styles.filter_map(|it| it.child("rPr"))).collect();
+        let is_on = |name| chain.iter().find_map(|format| format.flag(name)) == Some(true);
+        let shift = own.and_then(|format| format.property("position")?.parse().ok()).unwrap_or(0i32);
+        let position = match chain.iter().find_map(|format| format.property("vertAlign")) {
+            Some("superscript") => Position::Raised,
+            Some("subscript") => Position::Lowered,
+            _ if shift >= MIN_SHIFT => Position::Raised,
+            _ if shift <= -MIN_SHIFT => Position::Lowered,
+            _ => Position::Normal,
+        };
+        let font = chain.iter().find_map(|format| {
+            let fonts = format.child("rFonts")?;
+            ["asciiTheme", "ascii", "hAnsi"].into_iter().find_map(|name| fonts.attribute(name))
+        });
+        let is_struck = is_on("strike") || is_on("dstrike");
+        (!is_on("vanish")).then(|| Style { position, is_struck, font: font.and_then(SymbolFont::named) })
+    }
+
+    /// Whether a table's style sets its first row apart.
+    pub fn marks_first_row(&self, table: &Element) -> bool {
+        let Some(properties) = table.child("tblPr") else { return false };
+        let is_wanted = properties.child("tblLook").is_some_and(|look| match look.attribute("firstRow") {
+            Some(flag) => matches!(flag, "1" | "true" | "on"),
+            None => look
+                .attribute("val")
+                .and_then(|bits| u16::from_str_radix(bits, 16).ok())
+                .is_some_and(|bits| bits & 0x20 != 0),
+        });
+        let mut parts = self.lineage(properties.property("tblStyle")).flat_map(|style| &style.children);
+        is_wanted && parts.any(|part| part.name == "tblStylePr" && part.attribute("type") == Some("firstRow"))
     }
 
     fn lineage(&self, id: Option<&str>) -> impl Iterator<Item = &'a Element> {

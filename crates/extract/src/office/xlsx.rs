@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use super::drawing;
 use super::number_format::{Epoch, NumberFormat};
-use super::package::Package;
+use super::package::{Links, Package};
 use super::xml::{self, Element};
-use crate::table::{Cell, Table};
+use crate::inline::{self, Inline};
+use crate::symbols::SymbolFont;
+use crate::table::{Cell, Sheet};
 use crate::{Builder, Refusal};
 
 pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
@@ -26,7 +28,7 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
             &package.text(part)?,
             |name| name == "si",
             |string| {
-                workbook.strings.push(rich_text(&string));
+                workbook.strings.push(Text::new(&string));
                 Ok(())
             },
         )?;
@@ -34,10 +36,12 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     for sheet in listing.all("sheet") {
         let Some(part) = links.target(sheet.reference("id")) else { continue };
         out.heading(1, sheet.attribute("name").unwrap_or_default())?;
-        workbook.sheet(&package.text(part)?, out)?;
-        // Text boxes hold a sheet's instructions. Its charts only repeat its cells.
         let links = package.links(part)?;
-        drawing::paragraphs(&package.optional(&links, "drawing")?)
+        workbook.sheet(&package.text(part)?, &links, out)?;
+        // Text boxes hold a sheet's instructions. Its charts only repeat its cells.
+        let boxes = package.optional(&links, "drawing")?;
+        let links = links.of_kind("drawing").next().map(|part| package.links(part)).transpose()?;
+        drawing::paragraphs(&boxes, &links.unwrap_or_default())
             .iter()
             .try_for_each(|text| out.paragraph(text))?;
         out.drop_unused_heading();
@@ -46,7 +50,7 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
 }
 
 struct Workbook {
-    strings: Vec<String>,
+    strings: Vec<Text>,
     styles: Vec<Style>,
     epoch: Epoch,
 }
@@ -54,22 +58,29 @@ struct Workbook {
 struct Style {
     format: NumberFormat,
     is_bold: bool,
+    font: inline::Style,
+}
+
+/// A string, with its runs if it has any. A run without a font has its cell's.
+struct Text {
+    start: String,
+    runs: Vec<(String, Option<inline::Style>)>,
 }
 
 /// A column and a row, both from 0.
 type Position = (usize, usize);
 
 impl Workbook {
-    fn sheet(&self, xml: &str, out: &mut Builder) -> Result<(), Refusal> {
-        let merged = merged_ranges(xml)?;
-        let mut table = Table::default();
+    fn sheet(&self, xml: &str, links: &Links, out: &mut Builder) -> Result<(), Refusal> {
+        let Ranges { merged, linked } = Ranges::read(xml, links)?;
+        let mut table = Sheet::new();
         let mut next_row = 0;
         xml::for_each(
             xml,
             |name| name == "row",
             |row| {
                 let index = row.number("r").map_or(next_row, |number| number.saturating_sub(1));
-                table.skip_rows(index.saturating_sub(next_row));
+                table.skip_rows(index.saturating_sub(next_row), out)?;
                 next_row = index.saturating_add(1);
                 let mut cells = Vec::new();
                 let (mut next_column, mut row_bytes) = (0, 0);
@@ -80,7 +91,16 @@ impl Workbook {
                     let style = self.styles.get(cell.number("s").unwrap_or(0));
                     let (column_span, row_span) = merged.get(&(column, index)).copied().unwrap_or((1, 1));
                     let is_header = style.is_some_and(|style| style.is_bold);
-                    let text = self.value(cell, style)?;
+                    let mut text = Inline::default();
+                    self.write(cell, style, &mut text)?;
+                    text.link(
+                        linked
+                            .get(&(column, index))
+                            .copied()
+                            .or_else(|| formula_link(cell))
+                            .unwrap_or_default(),
+                    );
+                    let text = text.take();
                     // One long shared string can stand in every cell of a row.
                     row_bytes += text.len();
                     out.afford(row_bytes)?;
@@ -92,10 +112,14 @@ impl Workbook {
         table.finish(out)
     }
 
-    fn value(&self, cell: &Element, style: Option<&Style>) -> Result<String, Refusal> {
+    fn write(&self, cell: &Element, style: Option<&Style>, text: &mut Inline) -> Result<(), Refusal> {
+        let font = style.map(|style| style.font).unwrap_or_default();
         let stored = cell.child("v").map_or("", |value| &value.text);
-        Ok(match cell.attribute("t") {
-            Some("inlineStr") => cell.child("is").map(rich_text).unwrap_or_default(),
+        let value = match cell.attribute("t") {
+            Some("inlineStr") => {
+                cell.child("is").into_iter().for_each(|string| Text::new(string).write(font, text));
+                return Ok(());
+            }
             Some("str" | "e") => unescape(stored),
             // A script wrote the formula, and no spreadsheet has computed it yet.
             _ if stored.is_empty() => cell
@@ -105,12 +129,15 @@ impl Workbook {
                 .unwrap_or_default(),
             Some("s") => {
                 let string = stored.trim().parse().ok().and_then(|index: usize| self.strings.get(index));
-                string.ok_or_else(|| Refusal::corrupt("the text of a cell is missing"))?.clone()
+                string.ok_or_else(|| Refusal::corrupt("the text of a cell is missing"))?.write(font, text);
+                return Ok(());
             }
             Some("b") => if stored == "0" { "FALSE" } else { "TRUE" }.to_owned(),
             Some("d") => stored.trim_end_matches("T00:00:00").replace('T', " "),
             _ => style.map_or(&NumberFormat::General, |style| &style.format).show(stored, self.epoch),
-        })
+        };
+        text.push(&value, font);
+        Ok(())
     }
 }
 
@@ -129,33 +156,67 @@ fn styles(sheet: &Element) -> Vec<Style> {
         Style {
             format: custom.get(&id).cloned().unwrap_or_else(|| NumberFormat::built_in(id)),
             is_bold: font.and_then(|font| font.flag("b")).unwrap_or(false),
+            font: font.map(font_style).unwrap_or_default(),
         }
     };
     list("cellXfs").iter().map(style).collect()
 }
 
-/// The width and height of each merged range, by its first cell. They are listed after the rows.
-fn merged_ranges(xml: &str) -> Result<HashMap<Position, (usize, usize)>, Refusal> {
-    let mut ranges = HashMap::new();
-    if xml.contains("mergeCell") {
-        xml::for_each(
-            xml,
-            |name| name == "mergeCell",
-            |range| {
-                let corners = range.attribute("ref").and_then(|range| range.split_once(':'));
-                if let Some((first, last)) =
-                    corners.and_then(|(first, last)| position(first).zip(position(last)))
-                {
-                    ranges.insert(
+fn font_style(font: &Element) -> inline::Style {
+    let position = match font.property("vertAlign") {
+        Some("superscript") => inline::Position::Raised,
+        Some("subscript") => inline::Position::Lowered,
+        _ => inline::Position::Normal,
+    };
+    let name = font.property("name").or(font.property("rFont"));
+    inline::Style {
+        position,
+        is_struck: font.flag("strike") == Some(true),
+        font: name.and_then(SymbolFont::named),
+    }
+}
+
+/// What a sheet lists after its rows, by the first cell of each range.
+#[derive(Default)]
+struct Ranges<'a> {
+    /// The width and height.
+    merged: HashMap<Position, (usize, usize)>,
+    linked: HashMap<Position, &'a str>,
+}
+
+impl<'a> Ranges<'a> {
+    fn read(xml: &str, links: &'a Links) -> Result<Self, Refusal> {
+        let mut ranges = Self::default();
+        if !xml.contains("mergeCell") && !xml.contains("hyperlink") {
+            return Ok(ranges);
+        }
+        let note = |range: Element| {
+            let mut corners = range.attribute("ref").unwrap_or_default().split(':').map(position);
+            match (corners.next().flatten(), corners.next().flatten()) {
+                (Some(first), _) if range.name == "hyperlink" => {
+                    ranges
+                        .linked
+                        .extend(links.address(range.reference("id")).map(|address| (first, address)));
+                }
+                (Some(first), Some(last)) => {
+                    ranges.merged.insert(
                         first,
                         (last.0.saturating_sub(first.0) + 1, last.1.saturating_sub(first.1) + 1),
                     );
                 }
-                Ok(())
-            },
-        )?;
+                _ => {}
+            }
+            Ok(())
+        };
+        xml::for_each(xml, |name| matches!(name, "mergeCell" | "hyperlink"), note)?;
+        Ok(ranges)
     }
-    Ok(ranges)
+}
+
+/// Of `HYPERLINK("address", "text")`, once it has been computed.
+fn formula_link(cell: &Element) -> Option<&str> {
+    let (address, rest) = cell.child("f")?.text.strip_prefix("HYPERLINK(\"")?.split_once('"')?;
+    (rest.trim_start().starts_with(',') && !cell.child("v")?.text.is_empty()).then_some(address)
 }
 
 fn position(reference: &str) -> Option<Position> {
@@ -166,11 +227,21 @@ fn position(reference: &str) -> Option<Position> {
     Some((column.checked_sub(1)?, digits.parse::<usize>().ok()?.checked_sub(1)?))
 }
 
-/// The text of a string's runs, without the phonetic guide of Japanese ones.
-fn rich_text(string: &Element) -> String {
-    let runs = string.children.iter().filter(|child| child.name == "r");
-    let parts = std::iter::once(string).chain(runs).filter_map(|run| run.child("t"));
-    unescape(&parts.map(|part| part.text.as_str()).collect::<String>())
+impl Text {
+    /// Leaves out the phonetic guide of Japanese strings.
+    fn new(string: &Element) -> Self {
+        let text = |parent: &Element| parent.child("t").map(|part| unescape(&part.text)).unwrap_or_default();
+        let runs = string.children.iter().filter(|child| child.name == "r");
+        Self {
+            start: text(string),
+            runs: runs.map(|run| (text(run), run.child("rPr").map(font_style))).collect(),
+        }
+    }
+
+    fn write(&self, cell_font: inline::Style, text: &mut Inline) {
+        text.push(&self.start, cell_font);
+        self.runs.iter().for_each(|(run, font)| text.push(run, font.unwrap_or(cell_font)));
+    }
 }
 
 /// Excel writes characters that XML cannot hold as `_x000D_`.

@@ -10,12 +10,14 @@ use hayro_interpret::hayro_syntax::page::Page;
 use hayro_interpret::kurbo::{Affine, BezPath, PathEl, PathSeg, Point, Rect, Shape, Vec2};
 use hayro_interpret::{
     BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps, InterpreterCache,
-    InterpreterSettings, SoftMask, TransformExt, interpret_page,
+    InterpreterSettings, RenderContent, SoftMask, TransformExt, interpret_page,
 };
 
+use super::annotations::{Annotations, Field};
 use super::file::text_string;
 use super::fonts::{EM, Fonts};
 use super::geometry::Word;
+use super::marks;
 use super::words::Words;
 use crate::{MAX_ELEMENTS, Refusal};
 
@@ -41,6 +43,31 @@ pub(super) struct Drawing {
 }
 
 impl Drawing {
+    /// The words that run from left to right.
+    fn upright(&mut self) -> &mut Vec<Word> {
+        &mut self.words.entry(0).or_default().list
+    }
+
+    /// Gives the fields their values, where the page draws none or may draw an old one. What annotations
+    /// have drawn comes after glyph `printed`.
+    fn fill(&mut self, fields: &[Field], printed: usize, is_stale: bool) {
+        for field in fields {
+            self.glyphs += 1;
+            let order = self.glyphs;
+            let words = self.upright();
+            let is_inside =
+                |word: &Word| field.area.inflate(1.0, 0.3 * word.size).contains(word.area().center());
+            let is_own = |word: &Word| word.order > printed && !word.is_field && is_inside(word);
+            if field.is_box || is_stale || !words.iter().any(is_own) {
+                let is_frame = |word: &Word| {
+                    field.is_box && is_inside(word) && word.text.starts_with(['☐', '□', '❑', '○'])
+                };
+                words.retain(|word| !is_own(word) && !is_frame(word));
+                words.push(field.word(words, order));
+            }
+        }
+    }
+
     pub fn words(&self) -> impl Iterator<Item = &Word> + Clone {
         self.words.values().flat_map(|words| &words.list)
     }
@@ -83,19 +110,48 @@ pub(super) fn draw<'a>(
     page: &Page<'a>,
     cache: &InterpreterCache<'a>,
     fonts: &mut Fonts,
+    has_stale_fields: bool,
 ) -> Result<Drawing, Refusal> {
     let (width, height) = page.render_dimensions();
     let area = Rect::new(0.0, 0.0, width.into(), height.into());
     let transform = page.initial_transform(true).to_kurbo();
-    let mut context = Context::new(transform, area, cache, page.xref(), InterpreterSettings::default());
     let is_damaged = page.raw().get_ref("Contents").is_some() && page.page_stream().is_none();
-    let mut canvas = Canvas {
-        drawing: Drawing { area, is_damaged, ..Drawing::default() },
-        fonts,
-        replacements: Vec::new(),
+    let Annotations { links, mut strikes, fields } = Annotations::of(page, transform);
+    let mut run = |strikes: &[Rect]| {
+        let drawing = Drawing { area, is_damaged, ..Drawing::default() };
+        let mut canvas = Canvas { drawing, fonts, strikes, replacements: Vec::new() };
+        let mut interpret = |render_content| {
+            let settings = InterpreterSettings { render_content, ..InterpreterSettings::default() };
+            interpret_page(
+                page,
+                &mut Context::new(transform, area, cache, page.xref(), settings),
+                &mut canvas,
+            );
+            canvas.drawing.words.values_mut().for_each(Words::end_word);
+            canvas.drawing.glyphs
+        };
+        let printed = interpret(RenderContent::PAGE);
+        if interpret(RenderContent::ANNOTATIONS) > MAX_ELEMENTS {
+            Err(Refusal::TooComplex)
+        } else {
+            Ok((canvas.drawing, printed))
+        }
     };
-    interpret_page(page, &mut context, &mut canvas);
-    if canvas.drawing.glyphs > MAX_ELEMENTS { Err(Refusal::TooComplex) } else { Ok(canvas.drawing) }
+    let (mut drawing, mut printed) = run(&[])?;
+    // A strike can end inside a word, and is often drawn after it. So the few pages that have one are run again.
+    strikes.extend(
+        drawing.words.get(&0).map(|words| marks::strikes(&words.list, &drawing.rules)).unwrap_or_default(),
+    );
+    if !strikes.is_empty() {
+        (drawing, printed) = run(&strikes)?;
+        drawing.rules.retain(|rule| !strikes.contains(rule));
+    }
+    if drawing.unmapped_glyphs > 0 {
+        drawing.words.values_mut().for_each(Words::remove_ornaments);
+    }
+    marks::link(drawing.upright(), &links);
+    drawing.fill(&fields, printed, has_stale_fields);
+    Ok(drawing)
 }
 
 fn upright(turns: usize, page: Rect) -> Affine {
@@ -106,6 +162,7 @@ fn upright(turns: usize, page: Rect) -> Affine {
 struct Canvas<'f> {
     drawing: Drawing,
     fonts: &'f mut Fonts,
+    strikes: &'f [Rect],
     /// For each open stretch of marked content, the `ActualText` that stands for its glyphs.
     replacements: Vec<Option<String>>,
 }
@@ -115,12 +172,11 @@ impl Canvas<'_> {
     fn letter(&mut self, glyph: &Glyph, transform: Affine, is_vertical: bool) -> Option<(usize, Word)> {
         self.drawing.glyphs += 1;
         let replacement = self.replacements.last_mut().and_then(|text| text.as_mut().map(std::mem::take));
-        let text = replacement.or_else(|| self.fonts.text(glyph));
-        let is_private =
-            |text: &String| text.starts_with(|c| matches!(c, '\u{e000}'..='\u{f8ff}' | '\u{fffd}'));
-        let text = text.filter(|text| !is_private(text)).unwrap_or_else(|| {
+        let is_named =
+            |text: &String| !text.starts_with(|c| matches!(c, '\u{e000}'..='\u{f8ff}' | '\u{fffd}'));
+        let text = replacement.filter(is_named).or_else(|| self.fonts.text(glyph)).unwrap_or_else(|| {
             self.drawing.unmapped_glyphs += 1;
-            String::new()
+            self.fonts.by_shape(glyph)
         });
         let width = match glyph {
             Glyph::Outline(glyph) => glyph.advance_width(),
@@ -138,8 +194,9 @@ impl Canvas<'_> {
         let is_latin = text.starts_with(|c: char| c.is_ascii_alphabetic());
         let stroke = if is_latin { self.fonts.stroke(glyph) } else { None };
         let order = self.drawing.glyphs;
-        let word =
-            Word { text, left: start.x, right, baseline: start.y, size, stroke, order, follows_space: false };
+        let mut word =
+            Word { text, left: start.x, right, baseline: start.y, size, stroke, order, ..Word::default() };
+        word.is_struck = turns == 0 && marks::is_struck(&word, self.strikes);
         (size.is_normal() && start.is_finite() && right.is_finite()).then_some((turns, word))
     }
 

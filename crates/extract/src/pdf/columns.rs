@@ -2,6 +2,7 @@
 
 use hayro_interpret::kurbo::Rect;
 
+use super::aligned_tables::is_figure;
 use super::geometry::{Grid, Span, Word, merge_spans, typical_size};
 use super::lines::{Line, is_right_to_left, lines};
 
@@ -12,6 +13,8 @@ const MAX_BLANK: f64 = 3.0;
 const MIN_COLUMN: f64 = 5.0;
 const MIN_PROSE_COLUMN: f64 = 9.0;
 const MAX_DEPTH: usize = 8;
+/// So many rows show a table.
+const MAX_ROWS: usize = 100;
 
 /// What is read straight down.
 pub(super) enum Flow {
@@ -184,6 +187,14 @@ impl Strip {
             right.lines.get(nearest).is_some_and(|other| other.baseline < line.baseline + 1.0)
         };
         let is_staggered = self.lines.iter().filter(is_level).count() * 3 < fewer;
+        // Figures beside names are a table, in whichever order they were drawn.
+        let has_name =
+            |line: &&Line| self.lines.iter().any(|name| (name.baseline - line.baseline).abs() < 1.0);
+        let rows =
+            right.lines.iter().filter(|line| is_figure(&line.words)).take(MAX_ROWS).filter(has_name).count();
+        if rows * 2 > fewer.min(MAX_ROWS) {
+            return false;
+        }
         let is_prose = |strip: &Self| strip.fullness >= 0.5 && strip.runs_on();
         let is_wide = width >= MIN_PROSE_COLUMN;
         is_drawn_in_turn && (fewer >= 2 || is_wide && more >= 2)

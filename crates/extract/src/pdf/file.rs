@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use encoding_rs::WINDOWS_1252;
 use flate2::read::ZlibDecoder;
-use hayro_interpret::hayro_syntax::object::{self, Dict, Name, Object};
+use hayro_interpret::hayro_syntax::object::{self, Array, Dict, Name, Object, Stream};
 use hayro_interpret::hayro_syntax::{Filter, LoadPdfError, Pdf};
 
 use crate::{MAX_UNPACKED_BYTES, Metadata, Refusal, properties};
@@ -21,20 +21,26 @@ pub(super) fn open(bytes: &[u8]) -> Result<Pdf, Refusal> {
     }
     let pdf = Pdf::new(bytes.to_vec()).map_err(|error| match error {
         LoadPdfError::Decryption(_) => Refusal::Encrypted,
+        // Without the key, the parser cannot tell a sound file from a damaged one.
+        LoadPdfError::Invalid if last(b"/Encrypt").is_some() => Refusal::Encrypted,
         LoadPdfError::Invalid => Refusal::corrupt("the PDF's structure is damaged"),
     })?;
+    // Its one page only asks for another viewer, which would draw the form from XML.
+    if catalog(&pdf).and_then(|catalog| catalog.get::<bool>("NeedsRendering")) == Some(true) {
+        return Err(Refusal::DynamicForm);
+    }
     check_unpacked_size(&pdf)?;
     Ok(pdf)
 }
 
 /// The parser inflates without a limit, so the streams are first inflated here, counted and thrown away.
 fn check_unpacked_size(pdf: &Pdf) -> Result<(), Refusal> {
-    let mut allowed = MAX_UNPACKED_BYTES + 1;
+    let (mut allowed, is_portfolio) = (MAX_UNPACKED_BYTES + 1, is_portfolio(pdf));
     for stream in pdf.objects().into_iter().filter_map(Object::into_stream) {
         let is = |key: &str, value| stream.dict().get::<Name>(key).is_some_and(|name| name.as_str() == value);
         let layers =
             stream.filters().iter().take(8).take_while(|filter| **filter == Filter::FlateDecode).count();
-        if layers == 0 || is("Subtype", "Image") || is("Type", "EmbeddedFile") {
+        if layers == 0 || is("Subtype", "Image") || is("Type", "EmbeddedFile") && !is_portfolio {
             continue;
         }
         let packed = stream.raw_data();
@@ -60,10 +66,48 @@ pub(super) fn properties(pdf: &Pdf) -> Metadata {
     metadata
 }
 
+fn catalog(pdf: &Pdf) -> Option<Dict<'_>> {
+    pdf.xref().get::<Dict>(pdf.xref().root_id())
+}
+
+/// Whether the file asks viewers to draw its fields anew, since what it draws may not be their values.
+pub(super) fn has_stale_fields(pdf: &Pdf) -> bool {
+    catalog(pdf).and_then(|catalog| catalog.get::<Dict>("AcroForm")?.get::<bool>("NeedAppearances"))
+        == Some(true)
+}
+
+fn is_portfolio(pdf: &Pdf) -> bool {
+    catalog(pdf).is_some_and(|catalog| catalog.contains_key("Collection"))
+}
+
+/// The files of a portfolio, with their names. Its own page is only a cover for old viewers.
+pub(super) fn portfolio(pdf: &Pdf) -> Vec<(String, Stream<'_>)> {
+    let names = catalog(pdf).filter(|_| is_portfolio(pdf)).and_then(|catalog| catalog.get::<Dict>("Names"));
+    let mut waiting = Vec::from_iter(names.and_then(|names| names.get::<Dict>("EmbeddedFiles")));
+    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(node) = waiting.pop() {
+        let entries = |key: &str| {
+            let list = node.get::<Array>(key);
+            list.iter()
+                .flat_map(|list| list.iter::<Object>())
+                .filter_map(Object::into_dict)
+                .collect::<Vec<_>>()
+        };
+        for file in entries("Names") {
+            let name = file.get::<object::String>("UF").or(file.get::<object::String>("F"));
+            let content =
+                file.get::<Dict>("EF").and_then(|it| it.get::<Stream>("F").or(it.get::<Stream>("UF")));
+            let content = content.filter(|content| seen.insert(Some(content.obj_id())));
+            files.extend(name.map(|name| text_string(name.as_bytes())).zip(content));
+        }
+        waiting.extend(entries("Kids").into_iter().rev().filter(|kid| seen.insert(kid.obj_id())));
+    }
+    files
+}
+
 /// The titles of the bookmarks, each with its depth from 1.
 pub(super) fn outline(pdf: &Pdf) -> Vec<(String, usize)> {
-    let catalog = pdf.xref().get::<Dict>(pdf.xref().root_id());
-    let root = catalog.and_then(|catalog| catalog.get::<Dict>("Outlines"));
+    let root = catalog(pdf).and_then(|catalog| catalog.get::<Dict>("Outlines"));
     let mut waiting: Vec<(Dict, usize)> = root.map(|root| (root, 0)).into_iter().collect();
     let mut seen = HashSet::new();
     let mut titles = Vec::new();

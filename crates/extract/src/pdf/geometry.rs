@@ -1,12 +1,13 @@
 //! The things on a page. `x` grows to the right and `y` downwards, in points.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use hayro_interpret::kurbo::Rect;
 
 use crate::table::Cell;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Word {
     /// From left to right, whatever the script.
     pub text: String,
@@ -19,6 +20,11 @@ pub(super) struct Word {
     /// Its place in the order of drawing.
     pub order: usize,
     pub follows_space: bool,
+    pub is_struck: bool,
+    /// Whether it is the value of a form's field, which no word runs into.
+    pub is_field: bool,
+    /// Of the link that it ends.
+    pub address: Option<Rc<String>>,
 }
 
 impl Word {

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::paragraphs::Paragraph;
 use super::{Block, BodyType};
+use crate::inline::unmarked;
 use crate::{MAX_BOLD_HEADING_CHARS, clean};
 
 /// How much larger than the body a heading is, unless it is bold.
@@ -59,9 +60,13 @@ impl Headings {
     }
 
     fn stands_out(&self, paragraph: &Paragraph) -> bool {
-        let Paragraph { text, size, is_bold, lines } = paragraph;
+        let Paragraph { text, size, is_bold, lines, .. } = paragraph;
+        if *lines > 3 {
+            return false;
+        }
+        let text = unmarked(text);
         let length = text.chars().count();
-        let is_large = *size >= LARGER * self.body.size && *lines <= 3 && length <= MAX_CHARS;
+        let is_large = *size >= LARGER * self.body.size && length <= MAX_CHARS;
         // Code often looks bold too, so weight counts only where there are no bookmarks to go by.
         let is_bold_line = *is_bold
             && self.bookmarks.len() < MIN_OUTLINE
@@ -86,6 +91,6 @@ fn number_depth(heading: &str) -> usize {
 
 /// A title without its number, which bookmarks often leave out.
 fn key(title: &str) -> String {
-    let title = clean(title).to_lowercase();
+    let title = clean(&unmarked(title)).to_lowercase();
     title.chars().skip_while(|c| !c.is_alphabetic()).filter(|c| c.is_alphanumeric()).collect()
 }

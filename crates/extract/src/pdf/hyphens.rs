@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::geometry::Word;
 use super::lines::{Line, is_unspaced};
 use crate::clean;
+use crate::inline::STRUCK;
 
 /// After these a hyphen stays open, as in "pre- and post-war".
 const CONJUNCTIONS: [&str; 6] = ["and", "or", "und", "oder", "bzw", "sowie"];
@@ -34,7 +35,14 @@ impl Vocabulary {
         text
     }
 
-    pub fn join(&self, text: &mut String, line: &str) {
+    pub fn join(&self, text: &mut String, mut line: &str) {
+        // A strike goes on, but each sentence keeps marks of its own.
+        if let (Some(end), Some(start)) = (text.strip_suffix(STRUCK), line.strip_prefix(STRUCK))
+            && !end.ends_with('.')
+        {
+            text.truncate(end.len());
+            line = start;
+        }
         let head = text.rsplit(' ').next().unwrap_or_default();
         let tail = line.split(' ').next().unwrap_or_default();
         match head.strip_suffix(['-', '\u{2010}']).filter(|stem| stem.ends_with(char::is_alphanumeric)) {

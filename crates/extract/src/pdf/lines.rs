@@ -5,9 +5,12 @@ use hayro_interpret::kurbo::Rect;
 use super::BodyType;
 use super::geometry::{Span, Word, median, merge_spans, typical_size};
 use super::words::{SPACE, is_overprint};
+use crate::inline::{Inline, Position, Style};
 
 /// How much thicker than the body's strokes bold ones are, at least.
 const BOLD: f64 = 1.27;
+/// The size of an exponent or an index, as a share of its base's. Beside a drop capital, text is smaller still.
+const SCRIPT_SIZE: std::ops::Range<f64> = 0.4..0.9;
 
 pub(super) struct Line {
     /// From left to right. Never empty.
@@ -41,6 +44,19 @@ impl Line {
     fn new(mut words: Vec<Word>, baseline: f64) -> Self {
         words.sort_by(|a, b| a.left.total_cmp(&b.left));
         words.dedup_by(|second, first| is_overprint(first, second));
+        // Accounts set a currency sign at the far left of its cell, next to the figure of the cell before.
+        for index in 1..words.len() {
+            let [.., sign, figure] = &mut words[..=index] else { continue };
+            let gap = figure.left - sign.right - 0.25 * sign.size;
+            if matches!(&*sign.text, "$" | "€" | "£" | "¥")
+                && (0.0..12.0 * sign.size).contains(&gap)
+                && figure.text.starts_with(|c: char| c.is_ascii_digit() || "(-−–—".contains(c))
+                && !follows_figure(&words[..index])
+            {
+                words[index - 1].left += gap;
+                words[index - 1].right += gap;
+            }
+        }
         let area = words.iter().map(Word::area).reduce(|a, b| a.union(b)).unwrap_or_default();
         Self { size: typical_size(&words), words, area, baseline }
     }
@@ -51,21 +67,81 @@ impl Line {
     }
 
     pub fn text(&self) -> String {
-        let mut text = self.words[0].text.clone();
-        for (before, word) in self.words.iter().zip(&self.words[1..]) {
-            let gap = (word.left - before.right) / before.size.max(word.size);
-            let is_unspaced = before.text.ends_with(is_unspaced) && word.text.starts_with(is_unspaced);
-            let space = match (word.follows_space, is_unspaced) {
-                (true, _) => 0.03,
-                (false, true) => 0.6,
-                (false, false) => SPACE,
+        // Marks would be turned around with the line, so there a script only stands apart, and addresses come last.
+        let is_turned = self.words.iter().any(|word| word.text.contains(is_right_to_left));
+        let mut text = Inline::default();
+        let (mut before, mut base): (Option<(&Word, Style)>, Option<&Word>) = (None, None);
+        for (index, word) in self.words.iter().enumerate() {
+            let is_near = |earlier: &Word, later: &Word| {
+                later.left - earlier.right < 0.6 * earlier.size.max(later.size)
             };
-            if gap >= space || gap < -0.6 {
-                text.push(' ');
+            let after_base = base.filter(|_| before.is_some_and(|(before, _)| is_near(before, word)));
+            let before_base =
+                || self.words.get(index + 1).filter(|next| word.size < next.size && is_near(word, next));
+            let position =
+                after_base.or_else(before_base).map_or(Position::Normal, |base| position(word, base));
+            base = if position == Position::Normal { Some(word) } else { base };
+            let style = Style { position, is_struck: word.is_struck, font: None };
+            if let Some((before, last)) = before
+                && (is_apart(before, word) || is_turned && last.position != position)
+            {
+                text.push(
+                    " ",
+                    if last == style && !is_turned {
+                        style
+                    } else {
+                        Style { is_struck: last.is_struck && word.is_struck, ..Style::default() }
+                    },
+                );
             }
-            text.push_str(&word.text);
+            let written = if is_turned { style.at(Position::Normal) } else { style };
+            match word.address.as_ref().filter(|_| !is_turned) {
+                Some(address) => {
+                    let linked = word.text.trim_end_matches(['.', ',', ';', ':', '!', '?']);
+                    text.push(linked, written);
+                    text.link(address);
+                    text.push(&word.text[linked.len()..], written);
+                }
+                None => text.push(&word.text, written),
+            }
+            before = Some((word, style));
         }
-        in_logical_order(without_leaders(text))
+        if !is_turned {
+            return without_leaders(text.take());
+        }
+        let turned = in_logical_order(without_leaders(text.take()));
+        text.plain(&turned);
+        self.words.iter().filter_map(|word| word.address.as_ref()).for_each(|address| text.link(address));
+        text.take()
+    }
+}
+
+/// Whether the last word is the sign after an amount, as in `5 €`. A dollar sign never is.
+fn follows_figure(words: &[Word]) -> bool {
+    matches!(words, [.., figure, sign] if sign.text != "$" && sign.left - figure.right < 0.6 * sign.size)
+}
+
+fn is_apart(before: &Word, word: &Word) -> bool {
+    let gap = (word.left - before.right) / before.size.max(word.size);
+    let is_unspaced = before.text.ends_with(is_unspaced) && word.text.starts_with(is_unspaced);
+    let space = match (word.follows_space, is_unspaced) {
+        (true, _) => 0.03,
+        (false, true) => 0.6,
+        (false, false) => SPACE,
+    };
+    gap >= space || gap < -0.6 || before.is_field || word.is_field
+}
+
+/// Where a word stands to the one that it follows or leads.
+fn position(word: &Word, base: &Word) -> Position {
+    let (rise, share) = ((base.baseline - word.baseline) / base.size, word.size / base.size);
+    let is_small = SCRIPT_SIZE.contains(&share);
+    // Text of full size counts only if it touches: the words of a scan's hidden text stand at all heights.
+    let is_shifted = is_small || (0.9..1.05).contains(&share) && !is_apart(base, word);
+    match rise {
+        0.2..0.8 if is_shifted => Position::Raised,
+        -0.5..-0.08 if is_small && !is_apart(base, word) => Position::Lowered,
+        _ => Position::Normal,
     }
 }
 
@@ -97,9 +173,6 @@ pub(super) fn is_right_to_left(c: char) -> bool {
 
 /// Hebrew and Arabic lie on the page from right to left, and the numbers and Latin words in them do not.
 fn in_logical_order(visual: String) -> String {
-    if !visual.contains(is_right_to_left) {
-        return visual;
-    }
     let is_left_to_right = |c: char| c.is_alphanumeric() && !is_right_to_left(c);
     let mut chars: Vec<char> = visual.chars().collect();
     let count = |belongs: &dyn Fn(char) -> bool| chars.iter().filter(|c| belongs(**c)).count();

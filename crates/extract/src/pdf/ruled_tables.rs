@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use hayro_interpret::kurbo::Rect;
 
 use super::BodyType;
+use super::aligned_tables::is_figure;
 use super::geometry::{Grid, Span, Word, merge_spans};
 use super::hyphens::Vocabulary;
 use super::lines::{Line, is_bold, lines};
-use crate::table::Cell;
+use super::paragraphs::is_list_marker;
+use crate::table::{Cell, is_value};
 
 /// Lines this close, in points, are the same line or meet.
 const NEAR: f64 = 3.0;
@@ -98,7 +100,14 @@ impl Lattice {
                 all_across.extract_if(.., |rule| down[known..].iter().any(|other| rule.meets(other))),
             );
         }
-        Self { xs: borders(&down, &across), ys: borders(&across, &down), across, down }
+        // Where lines start to divide a header's cell, a row starts, though no line may be drawn above it.
+        let mut starts: Vec<Rule> = down.iter().map(|rule| Rule { at: rule.span.0, ..*rule }).collect();
+        starts.sort_by(|a, b| a.at.total_cmp(&b.at));
+        let shared =
+            starts.chunk_by(|a, b| b.at - a.at < NEAR).filter(|level| level.len() > 1).map(|level| level[0]);
+        let is_new = |start: &Rule| across.iter().all(|rule| (rule.at - start.at).abs() > 2.0 * NEAR);
+        let levels: Vec<Rule> = across.iter().copied().chain(shared.filter(is_new)).collect();
+        Self { xs: borders(&down, &across), ys: borders(&levels, &down), across, down }
     }
 
     fn grid(&self, words: &[Word], body: BodyType, vocabulary: &Vocabulary) -> Option<Grid> {
@@ -111,24 +120,45 @@ impl Lattice {
         for word in words.iter().filter(|word| area.contains(word.area().center())) {
             contents.entry(self.cell_of(word)).or_default().push(word.clone());
         }
-        // The grid of a chart is nearly empty.
-        let is_sparse = contents.len() < 2 || contents.len() * 10 < columns * height;
+        // The grid of a chart is nearly empty, and so are the boxes of a form.
+        let printed = contents.values().filter(|words| words.iter().any(|word| !word.is_field)).count();
+        let is_sparse = printed < 2 || contents.len() * 10 < columns * height;
         if is_sparse || contents.values().any(|words| words.len() > MAX_CELL_WORDS) {
             return None;
         }
         let mut rows: Vec<Vec<(Cell, Vec<Line>)>> = (0..height).map(|_| Vec::new()).collect();
         for ((row, column), words) in contents {
             let cell = Cell {
-                column_span: 1
-                    + (column + 1..columns).take_while(|next| !self.has_left_border(row, *next)).count(),
-                row_span: 1
-                    + (row + 1..height).take_while(|next| !self.has_top_border(*next, column)).count(),
+                column_span: self.width(row, column),
+                row_span: 1 + (row + 1..height).take_while(|next| self.goes_on_down(*next, column)).count(),
                 is_header: is_bold(&words, body),
                 ..Cell::new(column, "")
             };
-            rows[row].push((cell, lines(words)));
+            let lines = lines(words);
+            // These lines frame a table, or only some of its columns. Its alignment tells more.
+            if holds_table(&lines) {
+                return None;
+            }
+            rows[row].push((cell, lines));
         }
-        let rows = rows.iter().flat_map(|row| fill(row, height, vocabulary)).collect();
+        if lacks_names(&rows, words, area) {
+            return None;
+        }
+        // A row in which no cell starts is only the lower part of those above.
+        let mut reach = 0;
+        let is_row = |(index, row): (usize, &Vec<(Cell, _)>)| {
+            reach = row.iter().map(|(cell, _)| index + cell.row_span).fold(reach, usize::max);
+            !row.is_empty() || index >= reach
+        };
+        let kept: Vec<bool> = rows.iter().enumerate().map(is_row).collect();
+        for (index, row) in rows.iter_mut().enumerate() {
+            for (cell, _) in row {
+                cell.row_span = kept[index..index + cell.row_span].iter().filter(|is_kept| **is_kept).count();
+            }
+        }
+        let rows: Vec<_> =
+            rows.into_iter().zip(kept).filter_map(|(row, is_kept)| is_kept.then_some(row)).collect();
+        let rows = rows.iter().flat_map(|row| fill(row, rows.len(), vocabulary)).collect();
         Some(Grid { area, columns, rows, may_have_header: true })
     }
 
@@ -140,10 +170,21 @@ impl Lattice {
         while column > 0 && !self.has_left_border(row, column) {
             column -= 1;
         }
-        while row > 0 && !self.has_top_border(row, column) {
+        while row > 0 && self.goes_on_down(row, column) {
             row -= 1;
         }
         (row, column)
+    }
+
+    fn width(&self, row: usize, column: usize) -> usize {
+        1 + (column + 1..self.xs.len() - 1).take_while(|next| !self.has_left_border(row, *next)).count()
+    }
+
+    /// Whether the cell above reaches down into this row. One of another width does not, line or no line.
+    fn goes_on_down(&self, row: usize, column: usize) -> bool {
+        !self.has_top_border(row, column)
+            && (column == 0 || self.has_left_border(row - 1, column))
+            && self.width(row - 1, column) == self.width(row, column)
     }
 
     fn has_left_border(&self, row: usize, column: usize) -> bool {
@@ -159,27 +200,102 @@ fn is_drawn(rules: &[Rule], at: f64, position: f64) -> bool {
     rules.iter().any(|rule| (rule.at - at).abs() <= NEAR && (rule.span.0..=rule.span.1).contains(&position))
 }
 
-/// One row; or one for each line of text, if the table draws no lines between the rows of its body.
-fn fill(row: &[(Cell, Vec<Line>)], height: usize, vocabulary: &Vocabulary) -> Vec<Vec<Cell>> {
-    let depth = row.first().map_or(0, |(_, lines)| lines.len());
-    let runs_on =
-        |lines: &[Line]| lines[1..].iter().any(|line| line.words[0].text.starts_with(char::is_lowercase));
-    let is_stack = depth >= 3
-        && depth >= height
-        && row.len() > 1
-        && row.iter().all(|(_, lines)| lines.len() == depth)
-        && !row.iter().all(|(_, lines)| runs_on(lines));
-    if !is_stack {
-        return vec![
-            row.iter()
-                .map(|(cell, lines)| Cell { text: vocabulary.join_all(lines), ..cell.clone() })
-                .collect(),
-        ];
-    }
-    let line = |index: usize| {
-        row.iter()
-            .map(|(cell, lines)| Cell { text: lines[index].text(), row_span: 1, ..cell.clone() })
-            .collect()
+/// Whether the lines are drawn only around the figures, and the names of the rows stand to their left.
+fn lacks_names(rows: &[Vec<(Cell, Vec<Line>)>], words: &[Word], area: Rect) -> bool {
+    let first_cells = || rows.iter().filter_map(|row| row.first()).flat_map(|(_, lines)| lines);
+    let figures: Vec<&Line> = first_cells().filter(|line| is_figure(&line.words)).collect();
+    let is_named = |line: &&&Line| {
+        words
+            .iter()
+            .any(|word| word.right < area.x0 && (word.baseline - line.baseline).abs() < 0.15 * line.size)
     };
-    (0..depth).map(line).collect()
+    figures.len() * 2 >= first_cells().count().max(3)
+        && figures.iter().filter(is_named).count() * 5 >= figures.len() * 4
+}
+
+fn holds_table(lines: &[Line]) -> bool {
+    let is_row = |line: &&Line| {
+        let spans = line.spans(2.0 * line.size);
+        // A bullet or a currency sign is no cell.
+        spans.len() > 1
+            && (spans.len() > 2
+                || line.words[0].text.contains(char::is_alphanumeric) && !is_list_marker(&line.words[0].text))
+    };
+    lines.iter().filter(is_row).count() >= 3
+}
+
+/// One row; or one for each line of text, where the table draws no lines between its rows.
+fn fill(row: &[(Cell, Vec<Line>)], height: usize, vocabulary: &Vocabulary) -> Vec<Vec<Cell>> {
+    let whole = |(cell, lines): &(Cell, Vec<Line>)| Cell { text: vocabulary.join_all(lines), ..cell.clone() };
+    let baselines = inner_rows(row, height);
+    if baselines.len() < 2 {
+        return vec![row.iter().map(whole).collect()];
+    }
+    let mut rows = vec![Vec::new(); baselines.len()];
+    for (index, content @ (cell, lines)) in row.iter().enumerate() {
+        let row_of = |line: &Line| {
+            baselines.partition_point(|y| *y < line.baseline + 0.3 * line.size).saturating_sub(1)
+        };
+        let is_level = |line: &Line| (baselines[row_of(line)] - line.baseline).abs() < 0.3 * line.size;
+        // Text that is centred beside the rows, or is the one name of them all, holds for each.
+        let is_shared = !lines.iter().any(is_level) && (lines.len() == 1 || runs_on(lines))
+            || index == 0 && lines.len() < baselines.len() && (lines.len() == 1 || runs_on(lines));
+        if is_shared {
+            rows.iter_mut().for_each(|cells| cells.push(Cell { row_span: 1, ..whole(content) }));
+            continue;
+        }
+        for part in lines.chunk_by(|a, b| row_of(a) == row_of(b)) {
+            rows[row_of(&part[0])].push(Cell {
+                text: vocabulary.join_all(part),
+                row_span: 1,
+                ..cell.clone()
+            });
+        }
+    }
+    rows
+}
+
+/// The baselines of the rows between two lines. Numbers do not wrap, so those under each other are in rows of
+/// their own. So are the lines of cells that all have as many, if that is most of the table.
+fn inner_rows(row: &[(Cell, Vec<Line>)], height: usize) -> Vec<f64> {
+    let cells = || row.iter().filter(|(cell, _)| cell.row_span == 1).map(|(_, lines)| lines);
+    let is_number = |line: &Line| {
+        let text = line.text();
+        (is_value(&text) || matches!(&*text, "-" | "–" | "—"))
+            && (text.len() < 4 || !text.ends_with(['-', '–', '/', ',']))
+    };
+    let is_stack = |lines: &&Vec<Line>| {
+        lines.len() > 1
+            && lines.iter().filter(|line| is_number(line)).count() >= 2.max(lines.len() - lines.len() / 3)
+    };
+    let mut stacks: Vec<&Vec<Line>> = cells().filter(is_stack).collect();
+    let depth = stacks.first().copied().or(cells().next()).map_or(0, Vec::len);
+    let has_names = || cells().filter(|lines| lines.len() >= depth && !runs_on(lines)).count() > 1;
+    if stacks.len() == 1 && !has_names() {
+        stacks.clear();
+    }
+    let is_even =
+        depth >= 3 && depth >= height && row.len() > 1 && row.iter().all(|(_, it)| it.len() == depth);
+    if stacks.is_empty() && is_even && !cells().all(|lines| runs_on(lines)) {
+        stacks.extend(cells().next());
+    }
+    if stacks.is_empty() {
+        return Vec::new();
+    }
+    // A name with no number beside it is a row too, unless it is the wrapped rest of the name above.
+    let names = cells().next().filter(|lines| lines.len() > 1).into_iter().flatten();
+    let names = names.filter(|line| !line.words[0].text.starts_with(char::is_lowercase));
+    let mut lines: Vec<&Line> = stacks.into_iter().flatten().collect();
+    let is_among = |name: &&Line| {
+        lines.iter().all(|line| !(0.3..0.8).contains(&((line.baseline - name.baseline).abs() / line.size)))
+    };
+    let names: Vec<&Line> = names.filter(is_among).collect();
+    lines.extend(names);
+    lines.sort_by(|a, b| a.baseline.total_cmp(&b.baseline));
+    lines.dedup_by(|next, last| next.baseline - last.baseline < 0.3 * last.size);
+    lines.into_iter().map(|line| line.baseline).collect()
+}
+
+fn runs_on(lines: &[Line]) -> bool {
+    lines.iter().skip(1).any(|line| line.words[0].text.starts_with(char::is_lowercase))
 }

@@ -4,6 +4,7 @@ use hayro_interpret::kurbo::Rect;
 
 use super::geometry::{Word, median};
 use super::lines::is_right_to_left;
+use crate::symbols::UNKNOWN;
 
 /// A gap of this many ems is a space, whether or not one is drawn.
 pub(super) const SPACE: f64 = 0.15;
@@ -49,6 +50,27 @@ impl Words {
         }
     }
 
+    /// Keeps what is drawn next apart from the last word.
+    pub fn end_word(&mut self) {
+        self.last = None;
+    }
+
+    /// A glyph without a name is marked in a word or before a number, where leaving it out would change what
+    /// they say. On its own it is an ornament.
+    pub fn remove_ornaments(&mut self) {
+        let is_sign = |word: &Word, next: &Word| {
+            word.text.chars().count() == 1
+                && next.text.starts_with(|c: char| c.is_ascii_digit())
+                && (next.left - word.right).abs() < 0.5 * word.size
+        };
+        let mut words = std::mem::take(&mut self.list).into_iter().peekable();
+        while let Some(word) = words.next() {
+            if word.text.contains(|c| c != UNKNOWN) || words.peek().is_some_and(|next| is_sign(&word, next)) {
+                self.list.push(word);
+            }
+        }
+    }
+
     fn add(&mut self, mut letter: Word, spacing: f64) {
         if !letter.text.is_empty() && letter.text.trim().is_empty() {
             self.after_space = true;
@@ -68,7 +90,8 @@ impl Words {
         if let (Some(word), Some(previous)) = (word, previous) {
             let gap = (letter.left - word.right) / word.size.max(letter.size);
             let is_joined = gap < if letter.follows_space { 0.03 } else { SPACE + spacing };
-            let is_alike = (letter.size - word.size).abs() < 0.1 * word.size;
+            let is_alike =
+                (letter.size - word.size).abs() < 0.1 * word.size && letter.is_struck == word.is_struck;
             if is_joined && is_alike && letter.left > previous.left - 0.4 * word.size {
                 append(word, &previous, &letter);
                 if let Some(stroke) = letter.stroke {

@@ -4,12 +4,16 @@ use std::mem::take;
 
 use unicode_width::UnicodeWidthChar;
 
-use super::inline::plain;
+use super::inline::Definitions;
 use crate::table::{Cell, Table};
 use crate::{Builder, Refusal};
 
 /// Reads the table that `lines` starts with, if it does, and returns its length.
-pub(super) fn read(lines: &[&str], out: &mut Builder) -> Result<Option<usize>, Refusal> {
+pub(super) fn read(
+    lines: &[&str],
+    definitions: &Definitions,
+    out: &mut Builder,
+) -> Result<Option<usize>, Refusal> {
     let (rows, length) = if is_grid_border(lines[0]) {
         grid(lines)
     } else if is_simple_border(lines[0]) {
@@ -17,10 +21,17 @@ pub(super) fn read(lines: &[&str], out: &mut Builder) -> Result<Option<usize>, R
     } else {
         return Ok(None);
     };
-    write(rows, out).map(|()| Some(length))
+    let inner = lines[..length].get(1..length - 1).unwrap_or_default();
+    let has_header = inner.iter().any(|line| line.starts_with("+=") || is_simple_border(line));
+    write(rows, has_header, definitions, out).map(|()| Some(length))
 }
 
-pub(super) fn read_list(lines: &[&str], out: &mut Builder) -> Result<(), Refusal> {
+pub(super) fn read_list(
+    lines: &[&str],
+    has_header: bool,
+    definitions: &Definitions,
+    out: &mut Builder,
+) -> Result<(), Refusal> {
     let mut rows: Vec<Vec<String>> = Vec::new();
     for line in lines.iter().filter(|line| !line.is_empty()) {
         if line.starts_with(['*', '-']) || rows.is_empty() {
@@ -34,13 +45,24 @@ pub(super) fn read_list(lines: &[&str], out: &mut Builder) -> Result<(), Refusal
             _ => row.push(line.trim_start()[usize::from(starts_cell)..].to_owned()),
         }
     }
-    write(rows, out)
+    write(rows, has_header, definitions, out)
 }
 
-fn write(rows: Vec<Vec<String>>, out: &mut Builder) -> Result<(), Refusal> {
-    let cells =
-        |row: Vec<String>| row.iter().enumerate().map(|(i, text)| Cell::new(i, plain(text))).collect();
-    Table::write(rows.into_iter().filter(|row| !row.is_empty()).map(cells), out)
+fn write(
+    rows: Vec<Vec<String>>,
+    has_header: bool,
+    definitions: &Definitions,
+    out: &mut Builder,
+) -> Result<(), Refusal> {
+    let cells = |(index, row): (usize, Vec<String>)| {
+        let is_header = has_header && index == 0;
+        let cell = |(column, text): (usize, &String)| Cell {
+            is_header,
+            ..Cell::new(column, definitions.plain(text))
+        };
+        row.iter().enumerate().map(cell).collect()
+    };
+    Table::write(rows.into_iter().filter(|row| !row.is_empty()).enumerate().map(cells), out)
 }
 
 fn is_grid_border(line: &str) -> bool {

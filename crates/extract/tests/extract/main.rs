@@ -6,11 +6,13 @@ mod delimited;
 mod html;
 mod json_lines;
 mod markup;
+mod meaning;
 mod office;
 mod pdf;
 mod properties;
 mod samples;
 mod soundness;
+mod tables;
 mod text;
 
 use llmgw_extract::{Refusal, extract};

@@ -84,8 +84,8 @@ fn broken_words_are_joined_and_compounds_keep_their_hyphen() {
         "4012 and other diffi-",
     ];
     let pages = [lines(50, 100, &text), lines(50, 100, &["cult faults."])];
-    let joined = "The in-house team is efficient at all of our in-house work, with pre- and post-checks of ERR-4012 and other difficult";
-    assert_eq!(read("a.pdf", pdf(&pages)), ["# @1", joined, "# @2", "faults."]);
+    let joined = "The in-house team is efficient at all of our in-house work, with pre- and post-checks of ERR-4012 and other difficult faults.";
+    assert_eq!(read("a.pdf", pdf(&pages)), ["# @1", joined]);
 }
 
 #[test]
@@ -186,6 +186,11 @@ fn only_a_password_to_open_is_an_obstacle() {
     let empty_password = "700d47499e352e4cfc47c65d358b10392b8e165400b49dd9d90fbcb7eaec0573";
     assert_eq!(read("a.pdf", encrypted(empty_password)), ["# @1", "Open"]);
     assert_eq!(refusal("a.pdf", encrypted(&"cd".repeat(32))), Refusal::Encrypted);
+    // With an index that the parser has to rebuild, it reports only that it failed.
+    let mut sloppy = encrypted(&"cd".repeat(32));
+    let index = sloppy.windows(5).position(|bytes| bytes == b"xref\n").unwrap();
+    sloppy.splice(index..index, *b"xref\n0 1\n0 65535 f\n");
+    assert_eq!(refusal("a.pdf", sloppy), Refusal::Encrypted);
 }
 
 #[test]

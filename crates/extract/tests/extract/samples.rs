@@ -50,8 +50,8 @@ pub const PAGE: &str = r#"<title>Leave - Acme</title><style>p{}</style>
 <div class="left-menu"><a href=a>Pay</a> <a href=b>Sites</a></div>
 <main><header><h1>Leave<a class=headerlink href=#>¶</a></h1></header>
 <p>Thirty&nbsp;<b>da</b>ys
-  &amp; more<br>a year<script>track()</script><button>Copy</button>
-<div class=menu>Soup of the day</div>
+  &amp; more<br>a year<script>track()</script>
+<div><button>Copy</button></div><div class=menu>Soup of the day</div>
 <h2><button>Steps</button></h2><ol start=2><li><p>Ask<li>Go</ol><pre>a
   b</pre>
 <div hidden>A closed tab with the rules for parental leave.</div>
