@@ -34,6 +34,7 @@ pub use best::{Candidate, Match};
 pub use directory::{Directory, Saved};
 pub use filter::{Filter, holds_nul};
 pub use index::Index;
+pub use layout::{Line, RECAP, body_of};
 pub use lookup::{Candidates, Lookup, Probe, Role, Searched};
 pub use merge_policy::{Effort, Merge, Merged};
 pub use narrowing::Narrowed;

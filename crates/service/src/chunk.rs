@@ -3,8 +3,11 @@
 use crate::{
     embedding::Window,
     limits::{MAX_PASSAGE_TOKENS, MAX_PATH_BYTES},
+    recap::{self, Recaps},
 };
 use llmgw_extract::Section;
+use llmgw_protocol::links::{addresses, without_addresses};
+use std::ops::Range;
 use text_splitter::{ChunkCapacity, ChunkConfig, ChunkSizer, TextSplitter};
 
 /// A section is split in blocks of this size, which keeps the work linear.
@@ -14,7 +17,7 @@ const SEPARATOR: &str = " > ";
 
 #[derive(Debug, PartialEq)]
 pub struct Chunk {
-    /// Starts with its heading path, so that it makes sense alone.
+    /// Starts with its heading path, and with the lead-in of a list or row that it goes on with, so that it makes sense alone.
     pub text: String,
     /// Where the section's own text starts in `text`.
     pub body_start: usize,
@@ -35,7 +38,11 @@ pub fn each_chunk<E>(
     mut take: impl FnMut(Chunk) -> Result<(), E>,
 ) -> Result<(), E> {
     let window = window.at_most(MAX_PASSAGE_TOKENS);
+    let mut recaps = Recaps::default();
     for (at, section) in sections.iter().enumerate() {
+        if at > 0 && sections[at - 1].headings != section.headings {
+            recaps = Recaps::default();
+        }
         let is_carried_by_next =
             sections.get(at + 1).is_some_and(|next| next.headings.starts_with(&section.headings));
         let body = section.text.trim();
@@ -49,9 +56,9 @@ pub fn each_chunk<E>(
             _ => (String::new(), format!("{}\n{body}", section.headings.join(SEPARATOR))),
         };
         let room = window.after(&lead);
-        for piece in blocks(&body).flat_map(|block| split(block, &room)) {
-            let text = format!("{lead}{piece}");
-            take(Chunk { text, body_start: lead.len(), headings: headings.clone(), page: section.page })?;
+        for (recap, piece) in blocks(&body).flat_map(|block| pieces(block, &room, &mut recaps)) {
+            let (text, body_start) = (format!("{lead}{recap}{piece}"), lead.len() + recap.len());
+            take(Chunk { text, body_start, headings: headings.clone(), page: section.page })?;
         }
     }
     Ok(())
@@ -93,19 +100,56 @@ fn blocks(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The pieces of a block, each with its recap. Links' addresses are not embedded, so they take no room.
+fn pieces<'a>(block: &'a str, room: &Window, recaps: &mut Recaps) -> Vec<(String, &'a str)> {
+    let text = without_addresses(block);
+    let stretches = recaps.of(&text);
+    let recap_at = |start: usize| {
+        let stretch = stretches.get(stretches.partition_point(|(range, _)| range.end <= start));
+        let found = stretch.filter(|(range, _)| range.start <= start);
+        found
+            .map(|(_, recap)| recap::line(recap, |line| room.size(line) <= room.tokens / 3))
+            .unwrap_or_default()
+    };
+    // Making room for recaps moves the cuts, and the new ones may need longer recaps.
+    let mut kept = String::new();
+    let cut = loop {
+        let ranges = split(&text, &if kept.is_empty() { room.clone() } else { room.after(&kept) });
+        let cut: Vec<_> = ranges.into_iter().map(|range| (recap_at(range.start), range)).collect();
+        let is_over = |(recap, range): &&(String, Range<usize>)| {
+            !recap.is_empty()
+                && room.size(recap) > room.size(&kept)
+                && room.size(recap) + room.size(&text[range.clone()]) > room.tokens
+        };
+        match cut.iter().filter(is_over).max_by_key(|(recap, _)| room.size(recap)) {
+            Some((longest, _)) => kept = longest.clone(),
+            None => break cut,
+        }
+    };
+    // Each address goes with the character before it.
+    let (mut addresses, mut skipped) = (addresses(block).peekable(), 0);
+    let mut in_block = |offset: usize| {
+        while let Some(address) = addresses.next_if(|address| address.start <= offset + skipped) {
+            skipped += address.len();
+        }
+        offset + skipped
+    };
+    cut.into_iter()
+        .map(|(recap, range)| (recap, &block[in_block(range.start)..in_block(range.end)]))
+        .collect()
+}
+
 /// Pieces of about equal size, cut at paragraphs, else lines, else sentences, else words.
-fn split<'a>(text: &'a str, room: &Window) -> Vec<&'a str> {
+fn split(text: &str, room: &Window) -> Vec<Range<usize>> {
     let size = room.size(text);
     if size <= room.tokens {
-        return Some(text.trim()).filter(|piece| !piece.is_empty()).into_iter().collect();
+        let trimmed = text.len() - text.trim_start().len()..text.trim_end().len();
+        return Some(trimmed).filter(|piece| !piece.is_empty()).into_iter().collect();
     }
     let even = size.div_ceil(size.div_ceil(room.tokens));
     let capacity = ChunkCapacity::new(even).with_max(room.tokens).expect("an even share is within the room");
     let splitter = TextSplitter::new(ChunkConfig::new(capacity).with_sizer(room.clone()));
-    splitter
-        .chunk_indices(text)
-        .map(|(start, piece)| &text[indented(text, start)..start + piece.len()])
-        .collect()
+    splitter.chunk_indices(text).map(|(start, piece)| indented(text, start)..start + piece.len()).collect()
 }
 
 /// Where the indentation before `start` begins. Code that is cut and joined again must keep it.
@@ -167,6 +211,84 @@ mod tests {
     fn a_cut_in_code_keeps_the_indentation() {
         let cut = texts(&[section(&[], &format!("def f():\n{}", "    total = total + 1\n".repeat(30)))], 32);
         assert!(cut.len() > 2 && cut[1..].iter().all(|text| text.starts_with("    total")), "{cut:?}");
+    }
+
+    /// Each passage's recap and body, once it is known that all fit and that nothing is lost.
+    fn recapped(sections: &[Section]) -> Vec<(String, String)> {
+        let window = Window::estimated(96);
+        let cut = chunks(sections, &window);
+        assert!(
+            cut.len() > 2 && cut.iter().all(|it| window.size(&without_addresses(&it.text)) <= window.tokens)
+        );
+        let parts = |chunk: &Chunk| {
+            let (lead, body) = chunk.text.split_at(chunk.body_start);
+            assert_eq!(llmgw_index::body_of(&chunk.text, &chunk.headings), body);
+            (lead.lines().nth(1).unwrap_or_default().to_owned(), body.to_owned())
+        };
+        let parts: Vec<_> = cut.iter().map(parts).collect();
+        let written = sections.iter().flat_map(|it| it.text.split_whitespace());
+        assert!(parts.iter().flat_map(|(_, body)| body.split_whitespace()).eq(written));
+        parts
+    }
+
+    fn items(marker: &str, word: &str) -> String {
+        format!("{marker} A {word} that was bought for use at home\n\n").repeat(20)
+    }
+
+    #[test]
+    fn items_keep_their_lead_in_over_cuts_and_pages() {
+        let first = format!("Keep receipts. We do not pay for:\n\n{}", items("-", "sofa"));
+        let second = format!("{}Ask first.\n\n{}", items("-", "sofa"), items("-", "desk"));
+        let sections =
+            [section(&["H"], &first), section(&["H"], &second), section(&["I"], &items("-", "lamp"))];
+        for (recap, body) in recapped(&sections) {
+            assert_eq!(
+                recap,
+                if body.starts_with("- A sofa") { "[We do not pay for: ⋯]" } else { "" },
+                "{body}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_item_leads_only_the_items_below_it() {
+        let text = format!("Rules:\n\n1. Never claim:\n\n{}{}", items("(a)", "sofa"), items("2.", "desk"));
+        for (recap, body) in &recapped(&[section(&["H"], &text)])[1..] {
+            assert_eq!(
+                recap,
+                if body.starts_with("(a)") { "[1. Never claim: ⋯]" } else { "[Rules: ⋯]" },
+                "{body}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_rest_of_a_long_row_says_whose_it_is() {
+        let steps = "Check the valve; then write it down. ".repeat(30);
+        let row = |name| format!("Product: {name}; Answer: {steps}Done with {name}; Site: Oslo\n\n");
+        let mut product = "";
+        for (recap, body) in recapped(&[section(&["H"], &(row("Heron") + &row("Ibis")))]) {
+            assert!(
+                body.starts_with("Product") || recap.starts_with(&format!("[Product: {product}; ")),
+                "{recap}"
+            );
+            product = ["Ibis", "Heron"]
+                .into_iter()
+                .find(|it| body.contains(&format!("Product: {it}")))
+                .unwrap_or(product);
+        }
+    }
+
+    #[test]
+    fn addresses_stay_with_their_links_and_move_no_cut() {
+        let text =
+            "Ask with this form <https://hr.example/form?kind=Leave.A>. Then see here <mailto:hr@a.example> "
+                .repeat(40);
+        let plain = recapped(&[section(&["H"], &without_addresses(&text))]);
+        let linked = recapped(&[section(&["H"], &text)]);
+        assert!(
+            linked.iter().map(|(_, body)| without_addresses(body)).eq(plain.iter().map(|(_, body)| &**body))
+        );
     }
 
     #[test]

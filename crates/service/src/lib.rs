@@ -15,6 +15,7 @@ pub mod limits;
 pub mod metrics;
 mod passages;
 pub mod reading;
+mod recap;
 mod rerank;
 mod secrets;
 mod service;

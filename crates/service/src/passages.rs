@@ -8,6 +8,7 @@ use crate::{
     limits::{MAX_GIVEN_PASSAGE_BYTES, MAX_PASSAGE_TOKENS, MAX_PASSAGES},
     reading::{Footprint, STRING_BYTES, Vector},
 };
+use llmgw_protocol::links::without_addresses;
 use llmgw_store::{Document, EmbeddedPassage, NewPassage};
 use sha2::{Digest, Sha256};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -112,7 +113,10 @@ fn unembedded(Chunk { text, body_start, headings, page }: Chunk) -> EmbeddedPass
     EmbeddedPassage { text, headings, page, fingerprint, vector: Vec::new() }
 }
 
+/// The hash is of what is embedded, so a link that only changes its address keeps its vector.
 pub fn hashed(embedded: EmbeddedPassage) -> NewPassage {
-    let text_hash = Sha256::digest(&embedded.text)[..16].try_into().expect("SHA-256 has 32 bytes");
+    let text_hash = Sha256::digest(without_addresses(&embedded.text).as_bytes())[..16]
+        .try_into()
+        .expect("SHA-256 has 32 bytes");
     NewPassage { embedded, text_hash }
 }

@@ -2,6 +2,8 @@
 //! as cells between semicolons.
 
 pub const FENCE: &str = "```";
+/// The ends of the line in which a passage repeats what it goes on from: a list's lead-in, or a long row's start.
+pub const RECAP: [&str; 2] = ["[", " ⋯]\n"];
 const HEADING_SEPARATOR: &str = " > ";
 /// An item or row of this length may have been cut in two.
 pub const LONG_LINE_BYTES: usize = 400;
@@ -112,7 +114,7 @@ pub fn is_code(lines: &[&str]) -> bool {
     lines.len() > 2 && has_signs && 2 * lines.iter().filter(is_statement).count() > lines.len()
 }
 
-/// A passage's text without the line of headings that leads it.
+/// A passage's text without the lines that lead it: its headings, and its [`RECAP`].
 pub fn body_of<'a>(text: &'a str, headings: &[String]) -> &'a str {
     let after = |from: usize| {
         let rest =
@@ -121,7 +123,10 @@ pub fn body_of<'a>(text: &'a str, headings: &[String]) -> &'a str {
             })?;
         if rest.is_empty() { Some(rest) } else { rest.strip_prefix('\n') }
     };
-    (0..headings.len()).find_map(after).unwrap_or(text)
+    let body = (0..headings.len()).find_map(after).unwrap_or(text);
+    let recap =
+        body.split_inclusive('\n').next().filter(|it| it.starts_with(RECAP[0]) && it.ends_with(RECAP[1]));
+    &body[recap.map_or(0, str::len)..]
 }
 
 /// What the text after this passage may be about: the start of a last row that is long enough to go on

@@ -4,6 +4,6 @@ mod lines;
 mod outline;
 mod shape;
 
-pub use lines::{FENCE, body_of, lead_in, toggles_fence};
+pub use lines::{FENCE, Line, RECAP, body_of, lead_in, toggles_fence};
 pub use outline::Outline;
 pub use shape::{Joint, Shape};

@@ -7,7 +7,7 @@ use memmap2::Mmap;
 use std::io::{self, Write};
 
 /// Raised when a column's meaning changes. Files of another format are built anew from the store.
-pub const FORMAT: u32 = 4;
+pub const FORMAT: u32 = 5;
 
 #[derive(Clone, Copy)]
 pub enum Column {

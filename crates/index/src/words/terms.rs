@@ -3,6 +3,7 @@
 //! After a change to what a text gives, raise `columns::FORMAT`, so that saved indexes are built anew.
 
 use super::spellings;
+use llmgw_protocol::links::around_addresses;
 use rust_stemmers::{Algorithm, Stemmer};
 use rustc_hash::FxHashSet;
 use std::{collections::HashMap, sync::LazyLock};
@@ -68,7 +69,7 @@ pub struct Analyser<'a> {
 impl<'a> Analyser<'a> {
     pub fn terms(&mut self, text: &'a str) -> Terms {
         let (mut all, mut length) = (Vec::new(), 0);
-        for token in text.split_ascii_whitespace() {
+        for token in around_addresses(text).flat_map(str::split_ascii_whitespace) {
             let (range, size) = self.known.entry(token).or_insert_with(|| {
                 let (start, (terms, size)) = (self.terms.len(), token_terms(token));
                 self.terms.extend(terms.iter().map(|it| it.term));
@@ -317,6 +318,12 @@ mod tests {
         ] {
             assert!(found(question, passage) > 0.15, "{question} in {passage}: {}", found(question, passage));
         }
+    }
+
+    #[test]
+    fn the_address_of_a_link_gives_no_terms() {
+        assert_eq!(Terms::of("Use this form <https://hr.example/leave>."), Terms::of("Use this form."));
+        assert!(found("leave", "See https://hr.example/leave") > 0.49);
     }
 
     #[test]

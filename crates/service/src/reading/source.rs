@@ -8,7 +8,7 @@ use crate::{
     error::{Kind, Result},
     json,
 };
-use llmgw_extract::{Extracted, Metadata, extract};
+use llmgw_extract::{Extracted, Metadata, UNREAD_FILES, extract};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -67,13 +67,19 @@ impl Source {
             }
             Self::File { name, metadata } => {
                 let mut content = extract(name, bytes).map_err(|cause| Kind::Unreadable.because(cause))?;
-                let unread = content.metadata.get("unread_pages");
-                let warning =
-                    unread.map(|pages| format!("pages {pages} are scanned or damaged, and were left out"));
+                let warning = unread(&content.metadata);
                 content.metadata.extend(metadata.clone());
                 check_metadata(&content.metadata)?;
                 Ok(Read { content, digest: file_digest(bytes, metadata), warning, vectors: Vec::new() })
             }
         }
     }
+}
+
+/// What a file holds that was not read.
+fn unread(metadata: &Metadata) -> Option<String> {
+    let pages = metadata.get("unread_pages");
+    let pages = pages.map(|pages| format!("pages {pages} are scanned or damaged, and were left out"));
+    let files = metadata.get(UNREAD_FILES).map(|files| format!("files inside it were left out: {files}"));
+    pages.or(files)
 }

@@ -10,6 +10,7 @@ use crate::{
     session::Session,
 };
 use llmgw_extract::Section;
+use llmgw_index::body_of;
 use llmgw_protocol::Passage;
 use std::{iter, ops::Range};
 
@@ -98,11 +99,7 @@ fn readable(sections: Vec<Section>, passage: &Passage) -> (String, usize) {
 
 /// The section that a passage was cut from, and its offset there. The store keeps neither.
 fn locate(sections: &[Section], passage: &Passage) -> Option<(usize, usize)> {
-    // The first line may be its headings, which are not in the section's text.
-    let body = match passage.text.split_once('\n') {
-        Some((_, body)) if !passage.headings.is_empty() => body,
-        _ => &passage.text,
-    };
+    let body = body_of(&passage.text, &passage.headings);
     let is_likely =
         |(_, it): &(usize, &Section)| it.page == passage.page && it.headings.ends_with(&passage.headings);
     let mut likely = sections.iter().enumerate().filter(is_likely);

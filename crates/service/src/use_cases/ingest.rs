@@ -12,6 +12,7 @@ use crate::{
     session::Session,
 };
 use llmgw_catalog::{Catalog, Collection, Generation};
+use llmgw_protocol::links::without_addresses;
 use llmgw_store::{Document, NewPassage, Passages, Written};
 use std::{collections::HashMap, sync::Arc};
 use tokio::time::timeout;
@@ -209,7 +210,12 @@ impl Service {
             let mut vectors = self.store.known_vectors(generation, hashes).await?;
             let new = batch.iter().map(|&at| &passages[at]).filter(|it| !vectors.contains_key(&it.text_hash));
             let (hashes, texts): (Vec<_>, Vec<_>) = new
-                .map(|it| (it.text_hash, format!("{}{}", generation.document_prefix, it.embedded.text)))
+                .map(|it| {
+                    (
+                        it.text_hash,
+                        format!("{}{}", generation.document_prefix, without_addresses(&it.embedded.text)),
+                    )
+                })
                 .unzip();
             let made = embedder.embed(tenant, &generation.model, texts, Urgency::Document).await?;
             embedded += made.len();

@@ -3,7 +3,7 @@
 use crate::service::Service;
 use futures_util::future::join_all;
 use llmgw_catalog::Collection;
-use llmgw_protocol::{Passage, window::ends};
+use llmgw_protocol::{Passage, links::without_addresses, window::ends};
 use std::collections::HashMap;
 
 pub const RERANK_DEPTH: usize = 20;
@@ -38,7 +38,8 @@ impl Service {
         }
         let question = ends(question, QUESTION_BYTES);
         let score = async |(model, positions): (&&str, &Vec<usize>)| {
-            let texts: Vec<_> = positions.iter().map(|&at| passages[at].text.as_str()).collect();
+            let texts: Vec<_> = positions.iter().map(|&at| without_addresses(&passages[at].text)).collect();
+            let texts: Vec<&str> = texts.iter().map(|text| &**text).collect();
             self.metrics.step("rerank", reranker.score(model, &question, &texts)).await
         };
         let outcomes = join_all(groups.iter().map(score).collect::<Vec<_>>()).await;
