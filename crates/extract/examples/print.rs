@@ -4,8 +4,9 @@ use std::error::Error;
 use std::fs;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
-use llmgw_extract::{Extracted, Format, extract, records};
+use llmgw_extract::{Converters, Extracted, Format, extract_with, records};
 
 fn main() -> ExitCode {
     match run() {
@@ -21,7 +22,8 @@ fn run() -> Result<(), Box<dyn Error>> {
     let path = std::env::args().nth(1).ok_or("usage: print FILE")?;
     let mut out = io::stdout().lock();
     if Format::of(&path) != Some(Format::JsonLines) {
-        return Ok(print(&extract(&path, &fs::read(&path)?)?, &mut out)?);
+        let converters = Converters::installed(Duration::from_secs(3600));
+        return Ok(print(&extract_with(&path, &fs::read(&path)?, &converters)?, &mut out)?);
     }
     for record in records(io::BufReader::new(fs::File::open(&path)?)) {
         let record = record?;

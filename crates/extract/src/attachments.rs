@@ -25,7 +25,7 @@ pub(crate) fn read(name: &str, bytes: &[u8], out: &mut Builder) -> Result<(), Re
             return out.embed(name, file);
         }
         Err(Refusal::TooMuchText) => return Err(Refusal::TooMuchText),
-        Err(Refusal::Empty) => {}
+        Err(Refusal::Empty | Refusal::Wordless) => {}
         Err(cause) => note(name, &cause.to_string(), out),
     }
     Ok(())

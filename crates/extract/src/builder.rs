@@ -1,11 +1,13 @@
 //! Collects what a reader finds into sections.
 
+use std::rc::Rc;
+
 use llmgw_protocol::links::without_addresses;
 
 use crate::clean::{clean, clean_metadata, one_line};
 use crate::{
-    Extracted, MAX_HEADING_CHARS, MAX_NESTING, MAX_SECTIONS, MAX_TEXT_BYTES, Metadata, Refusal, Section,
-    UNREAD_FILES,
+    Converters, Extracted, MAX_HEADING_CHARS, MAX_NESTING, MAX_SECTIONS, MAX_TEXT_BYTES, Metadata, Refusal,
+    Section, UNREAD_FILES,
 };
 
 /// What a section costs beyond its text.
@@ -31,19 +33,24 @@ pub(crate) struct Builder {
     parts: usize,
     /// How many files this one is inside of.
     pub depth: usize,
+    pub converters: Rc<Converters>,
     bytes: u64,
 }
 
 impl Builder {
+    pub fn new(converters: &Converters) -> Self {
+        Self { converters: converters.clone().into(), ..Self::default() }
+    }
+
     /// Starts a heading, and ends those of the same or a higher `level`.
     pub fn heading(&mut self, level: usize, text: &str) -> Result<(), Refusal> {
         let line = one_line(text);
-        let heading = without_addresses(&line);
+        let heading = one_line(&without_addresses(&line));
         if self.is_flat || heading.is_empty() || heading.chars().count() > MAX_HEADING_CHARS {
             return self.paragraph(text);
         }
         self.end_headings(level)?;
-        self.path.push((self.parts * PART_LEVELS + level, heading.to_string()));
+        self.path.push((self.parts * PART_LEVELS + level, heading.clone()));
         self.is_open = false;
         self.is_heading_unused = true;
         self.heading_page = self.page;
@@ -73,7 +80,12 @@ impl Builder {
 
     /// For a file inside this one, which shares its limit on text.
     pub fn for_attachment(&self) -> Self {
-        Self { depth: self.depth + 1, bytes: self.bytes, ..Self::default() }
+        Self {
+            depth: self.depth + 1,
+            converters: self.converters.clone(),
+            bytes: self.bytes,
+            ..Self::default()
+        }
     }
 
     /// Adds the text of a file inside this one. Its pages are not this file's, so they are not kept.

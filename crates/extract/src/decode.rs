@@ -1,12 +1,17 @@
-//! Finds the encoding of a text file.
+//! Turns bytes into text. chardetng finds the encoding and encoding_rs reads it, as in a browser.
+//!
+//! Browsers do without three things that files need, so those are here: UTF-32, UTF-16 without a byte-order
+//! mark, and UTF-8 with a stray byte.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::{Refusal, clean};
 
 /// How much of a file is looked at to guess its encoding.
 pub(crate) const SAMPLE_BYTES: usize = 64 << 10;
+/// Letters beyond ASCII can be far apart, so the detector gets more.
+const DETECTED_BYTES: usize = 1 << 20;
 
 const BINARY_SIGNATURES: [&[u8]; 6] =
     [b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff", b"\x1f\x8b"];
@@ -35,15 +40,16 @@ pub(crate) fn encoding_of(bytes: &[u8], declared: Option<&'static Encoding>) -> 
     if let Some(encoding) = Encoding::for_bom(bytes).map(|(encoding, _)| encoding).or_else(|| utf16(sample)) {
         return encoding;
     }
-    if bytes.is_ascii() && sample.windows(3).any(|escape| escape == b"\x1b$B") {
-        return ISO_2022_JP;
-    }
-    if is_mostly_utf8(bytes) {
+    // The detector is slow, and the ASCII before the first other byte tells it nothing.
+    let start = Encoding::iso_2022_jp_ascii_valid_up_to(bytes).saturating_sub(64);
+    if !bytes.is_ascii() && is_mostly_utf8(bytes) {
         return UTF_8;
     }
-    declared
-        .filter(|encoding| encoding.is_ascii_compatible() && *encoding != UTF_8)
-        .unwrap_or_else(|| guess(bytes))
+    declared.filter(|encoding| encoding.is_ascii_compatible() && *encoding != UTF_8).unwrap_or_else(|| {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
+        detector.feed(&bytes[start..bytes.len().min(start + DETECTED_BYTES)], false);
+        detector.guess(None, if bytes.is_ascii() { Utf8Detection::Allow } else { Utf8Detection::Deny })
+    })
 }
 
 pub(crate) fn decode(bytes: &[u8], encoding: &'static Encoding) -> String {
@@ -57,23 +63,6 @@ pub(crate) fn decode(bytes: &[u8], encoding: &'static Encoding) -> String {
         text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
     }
     text
-}
-
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    // The detector is slow, and lines of ASCII tell it nothing.
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    let telling = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.is_ascii());
-    let mut budget = SAMPLE_BYTES;
-    for line in telling {
-        let start = Encoding::ascii_valid_up_to(line).saturating_sub(64);
-        let part = &line[start..line.len().min(start + budget)];
-        detector.feed(part, false);
-        budget -= part.len();
-        if budget == 0 {
-            break;
-        }
-    }
-    detector.guess(None, Utf8Detection::Deny)
 }
 
 fn is_mostly_utf8(bytes: &[u8]) -> bool {

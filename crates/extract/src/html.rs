@@ -71,6 +71,11 @@ pub(crate) fn read_fragment(html: &str, out: &mut Builder) -> Result<(), Refusal
     Reader::new(&Page::new(page.root_element(), Navigation::default()), out).block(page.root_element())
 }
 
+/// Like [`read_fragment`], for a chapter that is XML whether or not it says so.
+pub(crate) fn read_xhtml(xhtml: &str, out: &mut Builder) -> Result<(), Refusal> {
+    read_fragment(&format!("<?xml?>{}", xhtml.trim_start_matches('\u{feff}')), out)
+}
+
 /// What a tag in another document's text does: the style inside it, what it shows, and where it links to.
 pub(crate) fn read_tag(tag: &str, outer: Style) -> Result<(Style, String, String), Refusal> {
     let page = parse::document(tag)?;

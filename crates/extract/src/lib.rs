@@ -3,9 +3,12 @@
 //! Each format has one module, which walks its file and tells a `Builder` of the headings, paragraphs and
 //! table rows it meets. Cleaning, heading paths and the size limit live behind the builder.
 
+mod asciidoc;
 mod attachments;
 mod builder;
 mod clean;
+mod code;
+mod convert;
 mod decode;
 mod delimited;
 mod format;
@@ -14,7 +17,9 @@ mod html;
 mod inline;
 mod json_lines;
 mod limits;
+mod mail;
 mod markdown;
+mod notebook;
 mod office;
 mod pdf;
 mod properties;
@@ -23,16 +28,19 @@ mod rst;
 mod symbols;
 mod table;
 mod text;
+mod withheld;
 
 use serde::{Deserialize, Serialize};
 
 pub use crate::attachments::UNREAD_FILES;
 use crate::builder::Builder;
 pub use crate::clean::{clean, one_line};
-pub use crate::format::{Format, is_skipped};
+pub use crate::convert::Converters;
+pub use crate::format::{DETECTION_BYTES, Format, is_skipped};
 pub use crate::json_lines::{BadRecord, Record, RecordFault, records};
 pub use crate::limits::*;
-pub use crate::refusal::Refusal;
+pub use crate::refusal::{Refusal, UNSUPPORTED};
+pub use crate::withheld::Withheld;
 
 /// Raised whenever the same file would give another result, so that callers know to read it again.
 pub const VERSION: u32 = 4;
@@ -58,15 +66,20 @@ pub struct Section {
     pub text: String,
 }
 
-/// Reads a file, whose format is told by the extension of `name`.
+/// Reads a file, whose format is told by [`Format::detect`]. No outside program is run.
 ///
 /// A JSON Lines file comes back as one document; [`records`] keeps its lines apart.
 pub fn extract(name: &str, bytes: &[u8]) -> Result<Extracted, Refusal> {
-    extract_into(Builder::default(), name, bytes)
+    extract_with(name, bytes, &Converters::default())
+}
+
+/// Like [`extract`], with outside programs for scans, pictures and the other Office formats.
+pub fn extract_with(name: &str, bytes: &[u8], converters: &Converters) -> Result<Extracted, Refusal> {
+    extract_into(Builder::new(converters), name, bytes)
 }
 
 fn extract_into(out: Builder, name: &str, bytes: &[u8]) -> Result<Extracted, Refusal> {
-    let format = Format::of(name).ok_or_else(|| Refusal::unsupported(name))?;
+    let format = Format::detect(name, bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Refusal::TooLarge);
     }
@@ -89,6 +102,15 @@ fn read(format: Format, name: &str, bytes: &[u8], mut out: Builder) -> Result<Ex
         Format::Docx => office::docx::read(bytes, &mut out),
         Format::Pptx => office::pptx::read(bytes, &mut out),
         Format::Xlsx => office::xlsx::read(bytes, &mut out),
+        Format::Code => code::read(&decode::text(bytes)?, &mut out),
+        Format::Verbatim => out.paragraph(&decode::text(bytes)?),
+        Format::AsciiDoc => asciidoc::read(&decode::text(bytes)?, &mut out),
+        Format::Notebook => notebook::read(&decode::text(bytes)?, &mut out),
+        Format::Epub => office::epub::read(bytes, &mut out),
+        Format::Mail => mail::read(bytes, &mut out),
+        Format::Mailbox => mail::read_mailbox(bytes, &mut out),
+        Format::Picture => pdf::read_picture(name, bytes, &mut out),
+        Format::OtherOffice => convert::read_office(name, bytes, &mut out),
         Format::JsonLines => json_lines::read(bytes, &mut out),
     }?;
     out.finish()

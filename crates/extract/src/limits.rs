@@ -24,6 +24,8 @@ llmgw_protocol::limits! {
     MAX_ELEMENTS: usize = 2_000_000, count;
     /// Columns of a table, as in Excel
     MAX_COLUMNS: usize = 16_384, count;
+    /// The front matter of a Markdown file. A longer block stays in the text
+    MAX_FRONT_MATTER_BYTES: usize = 64 << 10, bytes;
     /// The address of a link. Of a longer one, only the link's text is kept
     MAX_ADDRESS_BYTES: usize = llmgw_protocol::links::MAX_ADDRESS_BYTES, bytes;
     /// Characters of a heading. A longer one is kept as a paragraph, since every passage repeats its headings

@@ -13,18 +13,24 @@ use crate::inline::{Inline, Style};
 use crate::table::{Cell, Table};
 use crate::{Builder, MAX_NESTING, Refusal, front_matter, html};
 
+const OPTIONS: Options =
+    Options::ENABLE_TABLES.union(Options::ENABLE_FOOTNOTES).union(Options::ENABLE_TASKLISTS);
+
 pub(crate) fn read(text: &str, is_mdx: bool, out: &mut Builder) -> Result<(), Refusal> {
     let (metadata, body) = front_matter::split(text);
     let body = &*extensions::rewrite(body, is_mdx);
     let title = metadata.get("title").and_then(|title| title.as_str()).map(one_line).unwrap_or_default();
     out.metadata = metadata;
-    let options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_TASKLISTS;
     // Site generators print the title above the text.
-    if !title.is_empty() && !first_heading(Parser::new_ext(body, options)).eq_ignore_ascii_case(&title) {
+    if !title.is_empty() && !first_heading(Parser::new_ext(body, OPTIONS)).eq_ignore_ascii_case(&title) {
         out.heading(0, &title)?;
     }
+    read_body(body, out)
+}
+
+pub(crate) fn read_body(body: &str, out: &mut Builder) -> Result<(), Refusal> {
     let mut reader = Reader::default();
-    let mut events = Parser::new_ext(body, options).into_offset_iter().peekable();
+    let mut events = Parser::new_ext(body, OPTIONS).into_offset_iter().peekable();
     let last_table_end = body.rfind("</table>").unwrap_or(0);
     while let Some((event, Range { start, mut end })) = events.next() {
         let opens_table = event == Event::Start(Tag::HtmlBlock)
@@ -217,7 +223,7 @@ impl Reader {
 }
 
 /// With a fence longer than any that the code holds.
-fn fenced(language: &str, code: &str) -> String {
+pub(crate) fn fenced(language: &str, code: &str) -> String {
     let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     if code.trim().is_empty() {

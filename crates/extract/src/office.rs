@@ -1,7 +1,8 @@
-//! Word, PowerPoint and Excel files: zip archives of XML parts.
+//! Word, PowerPoint and Excel files, and EPUB: zip archives of XML parts.
 
 pub(crate) mod docx;
 mod drawing;
+pub(crate) mod epub;
 mod fields;
 mod math;
 mod number_format;

@@ -15,6 +15,7 @@ mod margins;
 mod marks;
 mod paragraphs;
 mod ruled_tables;
+mod scans;
 mod words;
 
 use std::collections::HashMap;
@@ -28,7 +29,7 @@ use self::headings::Headings;
 use self::hyphens::Vocabulary;
 use self::paragraphs::Paragraph;
 use crate::table::Table;
-use crate::{Builder, Refusal, attachments};
+use crate::{Builder, Refusal, attachments, convert};
 
 /// The metadata field that lists the pages which are pictures, damaged, or in fonts that hide their text.
 pub(crate) const UNREAD_PAGES: &str = "unread_pages";
@@ -85,8 +86,40 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
         out.afford(held_bytes)?;
         drawings.push(drawing);
     }
-    report_unread_pages(&drawings, out)?;
+    // After all other pages, so that those are read even if the time runs out here.
+    let mut failure = None;
+    for (page, drawing) in pdf.pages().iter().zip(&mut drawings) {
+        if drawing.resolution > 0.0
+            && drawing.obstacle() == Some(Refusal::Scanned)
+            && out.converters.can_recognise()
+        {
+            match convert::recognise(&scans::picture(page, &cache, drawing.resolution), &out.converters) {
+                Ok(mut pages) => match pages.pop().filter(|page| !page.lines.is_empty()) {
+                    Some(page) => *drawing = scans::drawing(page),
+                    None => failure = Some(Refusal::Illegible),
+                },
+                Err(cause) => failure = Some(cause),
+            }
+        }
+    }
+    report_unread_pages(&drawings, out).map_err(|obstacle| failure.unwrap_or(obstacle))?;
+    lay_out(drawings, file::outline(&pdf), out)
+}
 
+/// Reads a picture as a scan. Only a TIFF has several pages.
+pub(crate) fn read_picture(name: &str, bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
+    if !out.converters.can_recognise() {
+        return Err(Refusal::unsupported(name));
+    }
+    convert::check_picture(bytes)?;
+    let pages = convert::recognise(bytes, &out.converters)?;
+    if pages.iter().all(|page| page.lines.is_empty()) {
+        return Err(Refusal::Wordless);
+    }
+    lay_out(pages.into_iter().map(scans::drawing).collect(), Vec::new(), out)
+}
+
+fn lay_out(drawings: Vec<Drawing>, outline: Vec<(String, usize)>, out: &mut Builder) -> Result<(), Refusal> {
     let body = body_type(drawings.iter().flat_map(Drawing::words));
     let vocabulary = Vocabulary::new(drawings.iter().flat_map(Drawing::words));
     let mut layers = Vec::new();
@@ -116,7 +149,7 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
         paragraphs::finish_sentence(&mut blocks, first, &vocabulary);
         blocks.extend(running.into_iter().map(|text| (page, Block::Aside(text))));
     }
-    let headings = Headings::new(&blocks, file::outline(&pdf), body);
+    let headings = Headings::new(&blocks, outline, body);
     write(blocks, &headings, out)
 }
 

@@ -7,15 +7,26 @@ use crate::limits::{
     MAX_COLUMNS, MAX_ELEMENTS, MAX_FILE_BYTES, MAX_NESTING, MAX_SECTIONS, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES,
     MIB,
 };
+use crate::{Format, Withheld};
+
+/// How the message starts for a file that is no document here, which a client may pass over.
+pub const UNSUPPORTED: &str = "unsupported file type";
 
 /// Why a file gave no text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Refusal {
     /// No reader knows this extension, given in lower case and without its dot.
     Unsupported(String),
+    /// A picture in which no words were found.
+    Wordless,
+    Withheld(Withheld),
     Empty,
     /// A PDF of pictures.
     Scanned,
+    /// A PDF of pictures in which no words were found.
+    Illegible,
+    /// What went wrong with an outside program.
+    Converter(String),
     /// A PDF whose fonts do not say which characters they draw.
     UnmappedFonts,
     /// A PDF form of the kind that only Adobe's viewer draws.
@@ -52,19 +63,29 @@ impl Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unsupported(extension) => match extension.as_str() {
-                "" => write!(f, "unsupported file type: the name has no extension"),
-                "doc" | "xls" | "ppt" => {
-                    write!(
-                        f,
-                        "unsupported file type .{extension}: save this old Office format as .{extension}x"
-                    )
-                }
-                _ => write!(f, "unsupported file type .{extension}"),
-            },
+            Self::Unsupported(extension) if extension.is_empty() => {
+                write!(f, "{UNSUPPORTED}: it has no extension, and is not text")
+            }
+            Self::Unsupported(extension) => {
+                let advice = match Format::of(&format!(".{extension}")) {
+                    Some(Format::Picture) => ": to read pictures, install Tesseract where the service runs",
+                    Some(Format::OtherOffice) => {
+                        ": save it as .docx, .xlsx or .pptx, or install LibreOffice where the service runs"
+                    }
+                    _ => "",
+                };
+                write!(f, "{UNSUPPORTED} .{extension}{advice}")
+            }
+            Self::Wordless => write!(f, "{UNSUPPORTED}: a picture without words"),
+            Self::Withheld(reason) => write!(f, "skipped: {reason}"),
+            Self::Illegible => write!(f, "scanned: no words were recognised in the pages"),
+            Self::Converter(cause) => write!(f, "not converted: {cause}"),
             Self::Empty => write!(f, "empty: the file holds no text"),
             Self::Scanned => {
-                write!(f, "scanned: the pages are images with no text; run OCR on the file first")
+                write!(
+                    f,
+                    "scanned: the pages are images with no text; install Tesseract where the service runs"
+                )
             }
             Self::UnmappedFonts => {
                 write!(

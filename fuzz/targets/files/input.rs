@@ -18,7 +18,7 @@ enum Form {
     Pages,
 }
 
-const FORMS: [(&str, Form); 13] = [
+const FORMS: [(&str, Form); 20] = [
     ("a.txt", Form::Whole),
     ("a.md", Form::Whole),
     ("a.rst", Form::Whole),
@@ -32,6 +32,13 @@ const FORMS: [(&str, Form); 13] = [
     ("a.docx", Form::Parts),
     ("a.pptx", Form::Parts),
     ("a.xlsx", Form::Parts),
+    ("a.epub", Form::Parts),
+    ("a.mdx", Form::Whole),
+    ("a.py", Form::Whole),
+    ("a.eml", Form::Whole),
+    ("a.mbox", Form::Whole),
+    ("a.ipynb", Form::Whole),
+    ("a.adoc", Form::Whole),
 ];
 
 /// A file's name and bytes.
@@ -74,7 +81,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         r#"[h]:mm "x";0.0%"#,
         r#"date1904="1""#,
     );
-    let seeds: [(&str, Form, Vec<u8>); 17] = [
+    let seeds: [(&str, Form, Vec<u8>); 26] = [
         ("a.txt", Form::Whole, "Caf\u{e9} \u{fb01}ne\r\n\r\n\u{1b}[1m語\n".into()),
         ("a.txt", Form::Whole, b"\xff\xfeO\0n\0e\0".into()),
         ("a.md", Form::Whole, samples::MARKDOWN.into()),
@@ -92,6 +99,15 @@ pub fn seeds() -> Vec<Vec<u8>> {
         ("a.pptx", Form::Parts, joined(samples::presentation())),
         ("a.xlsx", Form::Parts, joined(samples::workbook())),
         ("a.xlsx", Form::Parts, joined(dates)),
+        ("a.epub", Form::Parts, joined(samples::book())),
+        ("a.mbox", Form::Whole, format!("From a Thu Feb 29 09:30:00 2024\n{}", samples::MAIL).into()),
+        ("a.mdx", Form::Whole, samples::MDX.into()),
+        ("a.py", Form::Whole, samples::PYTHON.into()),
+        ("a.eml", Form::Whole, samples::MAIL.into()),
+        ("a.ipynb", Form::Whole, samples::NOTEBOOK.into()),
+        ("a.adoc", Form::Whole, samples::ASCIIDOC.into()),
+        ("a.html", Form::Whole, samples::WIDGETS.into()),
+        ("a.csv", Form::Whole, samples::SHEET.into()),
     ];
     let seed = |(name, form, rest): (&str, Form, Vec<u8>)| {
         let input =

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{Cursor, Read};
 
+use percent_encoding::percent_decode_str;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
@@ -45,16 +46,19 @@ impl Links {
 }
 
 impl<'a> Package<'a> {
+    pub fn new(bytes: &'a [u8]) -> Option<Self> {
+        let archive = ZipArchive::new(Cursor::new(bytes)).ok()?;
+        let names = archive.file_names_raw().map(|name| normalise("", &String::from_utf8_lossy(name)));
+        Some(Self { indexes: names.zip(0..).collect(), archive, unpacked: 0 })
+    }
+
     /// Opens a file and finds its main part, which must be a `kind`: a document, workbook or presentation.
     pub fn open(bytes: &'a [u8], kind: &str) -> Result<(Self, String), Refusal> {
         if bytes.starts_with(COMPOUND_FILE) {
             return Err(compound_file(bytes));
         }
-        let archive = ZipArchive::new(Cursor::new(bytes))
-            .map_err(|_| Refusal::corrupt("not an Office file, or one that was cut short"))?;
-        let names = archive.file_names_raw().map(|name| normalise("", &String::from_utf8_lossy(name)));
-        let indexes = names.zip(0..).collect();
-        let mut package = Self { archive, indexes, unpacked: 0 };
+        let mut package = Self::new(bytes)
+            .ok_or_else(|| Refusal::corrupt("not an Office file, or one that was cut short"))?;
         let links = package.links("")?;
         let main = links
             .of_kind("officeDocument")
@@ -154,7 +158,7 @@ fn compound_file(bytes: &[u8]) -> Refusal {
 }
 
 /// The name of the part that `target` means from `folder`. Letter case does not count in part names.
-fn normalise(folder: &str, target: &str) -> String {
+pub(super) fn normalise(folder: &str, target: &str) -> String {
     let folder = if target.starts_with('/') { "" } else { folder };
     let mut steps = Vec::new();
     for step in folder.split('/').chain(target.split(['/', '\\'])) {
@@ -164,5 +168,5 @@ fn normalise(folder: &str, target: &str) -> String {
             _ => steps.push(step),
         }
     }
-    steps.join("/").replace("%20", " ").to_lowercase()
+    percent_decode_str(&steps.join("/")).decode_utf8_lossy().to_lowercase()
 }

@@ -14,6 +14,7 @@ const MIN_CELL_GAP: f64 = 0.9;
 const MAX_ROW_GAP: f64 = 2.5;
 /// A row this many times further down than usual has a blank one above it.
 const BLANK_ROW: f64 = 1.8;
+const MAX_NAME_WORDS: usize = 8;
 
 /// The table that `lines` starts with, and how many lines it takes.
 pub(super) fn find(lines: &[Line], body: BodyType, vocabulary: &Vocabulary) -> Option<(Grid, usize)> {
@@ -68,8 +69,11 @@ pub(super) fn find(lines: &[Line], body: BodyType, vocabulary: &Vocabulary) -> O
         |row: &Vec<Cell>| row.iter().any(|cell| cell.text.contains(|c: char| c.is_ascii_digit()));
     let is_bold = |row: &Vec<Cell>| row.iter().all(|cell| cell.is_header);
     let stands_out = is_bold(&rows[0]) && !rows.iter().all(is_bold);
-    let may_have_header =
-        columns.len() > 2 || stands_out || rows[1..].iter().all(|row| row.is_empty() || has_digits(row));
+    // Without figures under it, a long line is prose beside a picture or a note in the margin.
+    let is_prose =
+        head.is_empty() && rows[0].iter().any(|cell| cell.text.split(' ').count() > MAX_NAME_WORDS);
+    let could_head = columns.len() > 2 || rows[1..].iter().all(|row| row.is_empty() || has_digits(row));
+    let may_have_header = stands_out || could_head && !is_prose;
     Some((Grid { area, columns: columns.len(), rows, may_have_header }, length))
 }
 

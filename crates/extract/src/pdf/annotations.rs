@@ -125,7 +125,7 @@ impl Field {
             size,
             order,
             follows_space: true,
-            is_field: true,
+            is_whole: true,
             ..Word::default()
         }
     }

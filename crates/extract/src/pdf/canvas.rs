@@ -36,6 +36,8 @@ pub(super) struct Drawing {
     words: BTreeMap<usize, Words>,
     rules: Vec<Rect>,
     image_area: f64,
+    /// The most pixels a point of any picture.
+    pub resolution: f64,
     curves: usize,
     glyphs: usize,
     unmapped_glyphs: usize,
@@ -43,6 +45,12 @@ pub(super) struct Drawing {
 }
 
 impl Drawing {
+    pub fn recognised(area: Rect, words: Vec<Word>) -> Self {
+        let mut drawing = Self { area, ..Self::default() };
+        *drawing.upright() = words;
+        drawing
+    }
+
     /// The words that run from left to right.
     fn upright(&mut self) -> &mut Vec<Word> {
         &mut self.words.entry(0).or_default().list
@@ -57,7 +65,7 @@ impl Drawing {
             let words = self.upright();
             let is_inside =
                 |word: &Word| field.area.inflate(1.0, 0.3 * word.size).contains(word.area().center());
-            let is_own = |word: &Word| word.order > printed && !word.is_field && is_inside(word);
+            let is_own = |word: &Word| word.order > printed && !word.is_whole && is_inside(word);
             if field.is_box || is_stale || !words.iter().any(is_own) {
                 let is_frame = |word: &Word| {
                     field.is_box && is_inside(word) && word.text.starts_with(['☐', '□', '❑', '○'])
@@ -247,6 +255,8 @@ impl<'a> Device<'a> for Canvas<'_> {
     fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
         let pixels = f64::from(image.width()) * f64::from(image.height());
         self.drawing.image_area += props.transform.determinant().abs() * pixels;
+        self.drawing.resolution =
+            self.drawing.resolution.max(props.transform.determinant().abs().sqrt().recip());
     }
 
     fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {

@@ -21,8 +21,8 @@ pub(super) struct Word {
     pub order: usize,
     pub follows_space: bool,
     pub is_struck: bool,
-    /// Whether it is the value of a form's field, which no word runs into.
-    pub is_field: bool,
+    /// Whether it was not made of glyphs, as a field's value or a recognised word. No other runs into it.
+    pub is_whole: bool,
     /// Of the link that it ends.
     pub address: Option<Rc<String>>,
 }

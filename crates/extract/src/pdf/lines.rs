@@ -129,7 +129,7 @@ fn is_apart(before: &Word, word: &Word) -> bool {
         (false, true) => 0.6,
         (false, false) => SPACE,
     };
-    gap >= space || gap < -0.6 || before.is_field || word.is_field
+    gap >= space || gap < -0.6 || before.is_whole || word.is_whole
 }
 
 /// Where a word stands to the one that it follows or leads.

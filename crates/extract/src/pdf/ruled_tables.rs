@@ -121,7 +121,7 @@ impl Lattice {
             contents.entry(self.cell_of(word)).or_default().push(word.clone());
         }
         // The grid of a chart is nearly empty, and so are the boxes of a form.
-        let printed = contents.values().filter(|words| words.iter().any(|word| !word.is_field)).count();
+        let printed = contents.values().filter(|words| words.iter().any(|word| !word.is_whole)).count();
         let is_sparse = printed < 2 || contents.len() * 10 < columns * height;
         if is_sparse || contents.values().any(|words| words.len() > MAX_CELL_WORDS) {
             return None;

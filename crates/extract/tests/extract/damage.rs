@@ -60,6 +60,13 @@ fn damaged_files_never_panic() {
         ("a.rst", samples::RST.into()),
         ("a.html", samples::PAGE.into()),
         ("a.jsonl", samples::LINES.into()),
+        ("a.mdx", samples::MDX.into()),
+        ("a.py", samples::PYTHON.into()),
+        ("a.eml", samples::MAIL.into()),
+        ("a.ipynb", samples::NOTEBOOK.into()),
+        ("a.adoc", samples::ASCIIDOC.into()),
+        ("a.html", samples::WIDGETS.into()),
+        ("a.csv", samples::SHEET.into()),
         ("a.csv", samples::CSV.into()),
         ("a.docx", zip(&samples::document())),
         ("a.pdf", samples::staff_pdf()),
@@ -73,6 +80,7 @@ fn damaged_parts_in_a_sound_archive_never_panic() {
     let mut random = Random(2);
     for (name, parts) in [
         ("a.docx", samples::document()),
+        ("a.epub", samples::book()),
         ("a.pptx", samples::presentation()),
         ("a.xlsx", samples::workbook()),
     ] {

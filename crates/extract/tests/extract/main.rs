@@ -7,6 +7,7 @@ mod html;
 mod json_lines;
 mod markup;
 mod meaning;
+mod more;
 mod office;
 mod pdf;
 mod properties;

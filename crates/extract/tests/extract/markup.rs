@@ -45,6 +45,18 @@ fn front_matter_becomes_metadata() {
 }
 
 #[test]
+fn both_kinds_of_front_matter_nest_and_keep_their_spelling() {
+    let expected = json!({"date": "2024-02-29", "params": {"team": "a = b", "versions": ["1.10", 1.5, 16]}});
+    let toml =
+        "+++\ndate = 2024-02-29 # leap\n[params]\nteam = 'a = b'\nversions = [\n1.10, 1.5, 0x10]\n+++\nText";
+    assert_eq!(metadata(toml), expected);
+    assert_eq!(
+        metadata("---\ndate: 2024-02-29\nparams:\n  team: a = b\n  versions: [1.10, 1.5, 0x10]\n---\nText"),
+        expected
+    );
+}
+
+#[test]
 fn text_between_rules_is_no_front_matter() {
     assert_eq!(read("a.md", "---\nJust words\n\n---\nMore"), ["Just words", "More"]);
 }

@@ -222,3 +222,56 @@ pub fn staff_page() -> String {
 pub fn staff_pdf() -> Vec<u8> {
     pdf(&[staff_page()])
 }
+
+pub const PYTHON: &str = "import os\n\n# Gross.\n@cached\ndef pay(hours):\n    rate = 5\n\n    return hours * rate\n\nif DEBUG:\n    pay(1)\n";
+
+pub const MAIL: &str = "From: =?utf-8?q?Zo=C3=AB?= <zoe@a.example>\nTo: bo@a.example\nSubject: =?iso-8859-1?q?Caf=E9?= fees
+Date: Thu, 29 Feb 2024 09:30:00 +0100\nContent-Type: multipart/mixed; boundary=a
+
+--a\nContent-Type: multipart/alternative; boundary=b
+
+--b\nContent-Type: text/plain\n\nIt is 45 euros.
+--b\nContent-Type: text/html; charset=windows-1252\nContent-Transfer-Encoding: quoted-printable
+
+It is <s>4</s>5 =80.\n--b--
+--a\nContent-Disposition: attachment; filename=fees.csv\nContent-Transfer-Encoding: base64\n\nTmFtZSxGZWUKQWRhLDU=
+--a\nContent-Disposition: attachment; filename=id_rsa\n\nkey
+--a\nContent-Type: image/png; name=logo.png\nContent-ID: <1>\n\nx
+--a\nContent-Type: message/rfc822\n\nFrom: bo@a.example\nSubject: Earlier\n\nHow much?
+--a--\n";
+
+pub const NOTEBOOK: &str = r##"{"metadata": {"language_info": {"name": "python"}}, "cells": [
+{"cell_type": "markdown", "source": "# Pay\nBy *site*."},
+{"cell_type": "code", "source": ["x = 5\n", "x"], "outputs": [
+  {"output_type": "stream", "text": ["\u001b[32mLoaded\n"]},
+  {"output_type": "display_data", "data": {"image/png": "AAAA", "text/plain": "<Figure>"}},
+  {"output_type": "display_data", "data": {"text/html": "<table><tr><th>Site<th>Pay<tr><td>Oslo<td>5</table>"}},
+  {"output_type": "execute_result", "data": {"text/plain": ["5"]}}]}]}"##;
+
+pub const ASCIIDOC: &str = "= Leave\n:firm: Acme\n:toc:
+
+{firm} gives 10^2^ *days*, [.line-through]#30# https://a.example/form[here].
+
+== Days\n\n|===\n|Site |Days\n\n|Oslo |25\n|===\n\nWARNING: Ask first.\n\ninclude::Cargo.toml[]\n";
+
+pub fn book() -> Parts {
+    let list = r#"<package><metadata><dc:title>Handbook</dc:title></metadata><manifest><item id="2" href="two.xhtml"/>
+        <item id="1" href="caf%C3%A9.xhtml"/><item id="n" href="nav.xhtml" properties="nav"/></manifest>
+        <spine><itemref idref="n"/><itemref idref="1"/><itemref idref="2"/></spine></package>"#;
+    let parts = [
+        ("META-INF/container.xml", r#"<container><rootfile full-path="b/book.opf"/></container>"#),
+        ("b/book.opf", list),
+        ("b/two.xhtml", "<html><body><h1>Two</h1><p>Second.</p></body></html>"),
+        ("b/café.xhtml", "<html><head><title/></head><body><h1>One</h1><p>First.</p></body></html>"),
+    ];
+    parts.map(|(name, content)| (name.into(), content.into())).into()
+}
+
+pub const MDX: &str = "+++\ntitle = 'A'\n[b]\nc = 1.10\n+++\nimport A from 'a'\n\n<Tabs>\n  <Tab label={'é'} a>\n    2<sup>3</sup> `{{< a >}}`
+  </Tab>\n</Tabs>\n{{% alert title=\"B\" %}}[c](https://d.example){{% /alert %}}\n=== \"E\"\n\n    !!! note\n        f\n:::tip G\n```\n:::\n```";
+
+pub const WIDGETS: &str = "<style>.a{vertical-align:sub}</style><a role=tab href=#p>One</a><div id=p hidden><h2><a href=//a.example>B</a></h2>
+<del>1<sup>1</sup>/<i class=a>2</i></del> <input type=radio checked><font face=Symbol>m</font><ac:x /><![CDATA[<]]>
+<math><mfrac><mn>1</mn><msqrt><mi>x</mi></msqrt></mfrac></math></div>";
+
+pub const SHEET: &str = ",2024,,2025,,,Rooms\nSite,Plan,Real,Plan,Real,,Room,Seats\nOslo,1,2,3,4,,\"Heron,8\nRome,5,6,7,8,,Ibis 2\",9\n\nOwner,Ada\nTeam,Ops";

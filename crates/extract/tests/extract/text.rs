@@ -26,7 +26,10 @@ fn litter_is_skipped() {
 #[test]
 fn refusals_name_their_cause() {
     let message = |name, bytes: &[u8]| refusal(name, bytes).to_string();
-    assert_eq!(message("a.DOC", b"x"), "unsupported file type .doc: save this old Office format as .docx");
+    assert_eq!(
+        message("a.DOC", b"x"),
+        "unsupported file type .doc: save it as .docx, .xlsx or .pptx, or install LibreOffice where the service runs"
+    );
     assert_eq!(message("a.pdf", b""), "empty: the file holds no text");
     assert_eq!(message("a.txt", &vec![0; MAX_FILE_BYTES as usize + 1]), "too large: the limit is 64 MiB");
     assert_eq!(refusal("a.txt", "\u{feff} \r\n\0\0"), Refusal::Empty);
