@@ -32,7 +32,7 @@ def test_a_reader_sees_its_collections_and_how_a_document_was_cut(console, kb, k
 def test_dropped_files_and_folders_are_stored_and_each_refusal_has_its_cause(console, kb, tmp_path):
     collection = kb.collection()
     good = {"drive/hr/leave.md": "# Leave\n\nThirty days.", "drive/.git/notes.txt": "No.", "one.txt": "One."}
-    bad = {"empty.txt": "", "broken.pdf": b"%PDF-1.7 x", "logo.png": b"\x89PNG", "huge.txt": ""}
+    bad = {"empty.txt": "", "broken.pdf": b"%PDF-1.7 x", "logo.psd": b"\x89PNG", "huge.txt": ""}
     folder = write_files(tmp_path, good | bad)
     with (folder / "huge.txt").open("wb") as huge:
         huge.truncate((64 << 20) + 1)

@@ -38,7 +38,7 @@ def test_documents_are_named_by_their_path_and_passages_carry_their_headings(rem
 
 def test_each_bad_file_is_named_with_its_cause_and_the_rest_goes_on(remote, folder, tmp_path):
     write_files(
-        folder, {"good.txt": "Fine.", "empty.txt": "", "broken.pdf": b"%PDF-1.7 x", "logo.png": b"\x89PNG"}
+        folder, {"good.txt": "Fine.", "empty.txt": "", "broken.pdf": b"%PDF-1.7 x", "logo.psd": b"\x89PNG"}
     )
     with (folder / "huge.txt").open("wb") as huge:
         huge.truncate(2**30)
@@ -54,7 +54,7 @@ def test_each_bad_file_is_named_with_its_cause_and_the_rest_goes_on(remote, fold
     causes = {
         "empty.txt": "empty",
         "broken.pdf": "corrupt",
-        "logo.png": "png",
+        "logo.psd": "psd",
         "huge.txt": "64 MiB",
         "pipe.txt": "not a regular file",
         "loop": "links to a folder above it",
@@ -66,9 +66,34 @@ def test_each_bad_file_is_named_with_its_cause_and_the_rest_goes_on(remote, fold
 
 
 def test_other_file_types_can_be_passed_over(remote, folder):
-    write_files(folder, {"good.txt": "Fine.", "logo.png": b"\x89PNG"})
+    write_files(folder, {"good.txt": "Fine.", "logo.psd": b"\x89PNG"})
     summary = remote("ingest", "acme/docs", folder, "--skip-unsupported")
     assert (summary["added"], summary["skipped"]) == (1, 1)
+
+
+def test_text_is_taken_under_any_name_but_secrets_and_generated_files_are_named_and_skipped(remote, folder):
+    taken = {"LICENSE": "Free.", "pay.py": "def pay():\n    return 5\n", "settings.yaml": "port: 80"}
+    skipped = {"Cargo.lock": "x", "app.min.js": "x", "prod.env": "KEY=1", "node_modules/a/index.js": "x"}
+    done = remote.run("ingest", "acme/docs", write_files(folder, taken | skipped))
+    assert (done.returncode, remote.names("acme/docs")) == (0, list(taken))
+    named = {line.split(": skipped: ")[0] for line in done.stderr.splitlines()}
+    assert named == {name.split("/")[0] for name in skipped}
+    assert remote("document", "show", "acme/docs", "pay.py")[0]["headings"] == ["def pay()"]
+
+    write_files(folder, {"settings.yaml": "kind: Secret"})
+    assert counts(remote("ingest", "acme/docs", folder, "--prune"))["removed"] == 1
+
+
+def test_a_links_address_is_shown_but_neither_embedded_nor_searched(remote, server, folder):
+    def ingest(address):
+        server.reset()
+        remote("ingest", "acme/docs", write_files(folder, {"a.md": f"Use [this form]({address})."}))
+        assert remote("document", "show", "acme/docs", "a.md")[0]["text"] == f"Use this form <{address}>."
+        return inputs(server)
+
+    assert ingest("https://hr.example/leave") == ["Use this form."]
+    assert ingest("https://hr.example/vacation") == []
+    assert remote.found("acme/docs", "vacation", "--mode", "text") == []
 
 
 def test_two_files_of_one_name_do_not_replace_each_other(remote, folder):

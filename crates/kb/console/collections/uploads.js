@@ -153,7 +153,7 @@ export function uploadArea({ id }, onChange) {
       },
     },
     icon("upload"),
-    h("div", h("strong", "Drop files or folders here"), h("p.muted.small", "PDF, Word, PowerPoint, Excel, CSV, HTML, Markdown, reST or text. A file replaces the document of the same name.")),
+    h("div", h("strong", "Drop files or folders here"), h("p.muted.small", "PDF, Word, PowerPoint, Excel, CSV, HTML, Markdown, mail, code or other text. A file replaces the document of the same name.")),
     h("div.actions", chooser("Choose files", { multiple: true }), chooser("Choose a folder", { webkitdirectory: true })),
   );
   return [zone, remark, uploads.element];

@@ -18,8 +18,8 @@ use crate::{
     limits::MAX_READER_BYTES,
 };
 use bytes::Bytes;
-use child::{Task, Verdict};
-use llmgw_extract::{Format, Refusal};
+use child::{Leftovers, Task, Verdict};
+use llmgw_extract::{Converters, Format};
 use std::{path::PathBuf, process::Stdio, sync::Arc, time::Duration};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -30,6 +30,8 @@ use tokio::{
 const SMALL_TEXT_BYTES: usize = 256 << 10;
 /// Most files are read within this many times their size. The others are read again, with all that a reader can have.
 const USUAL_GROWTH: usize = 16;
+/// What LibreOffice or Tesseract takes, beside the reader that runs it.
+const CONVERTER_BYTES: usize = 512 << 20;
 
 pub(crate) struct Reader {
     /// Takes [`CHILD_COMMAND`].
@@ -49,19 +51,23 @@ impl Reader {
         upload: &Bytes,
         admit: Admit<'_>,
     ) -> Result<Read> {
-        match source {
-            Source::Text if upload.len() <= SMALL_TEXT_BYTES => {
-                let upload = upload.clone();
-                let read = self.capacity.in_bulk(tenant, move |_| Source::Text.read(&upload)).await?;
-                return admit(read.footprint()).map(|()| read);
-            }
-            Source::File { name, .. } if Format::of(name).is_none() => {
-                return Err(Kind::Unreadable.because(Refusal::unsupported(name)));
-            }
-            _ => {}
+        if matches!(source, Source::Text) && upload.len() <= SMALL_TEXT_BYTES {
+            let upload = upload.clone();
+            let read = self
+                .capacity
+                .in_bulk(tenant, move |_| Source::Text.read(&upload, &Converters::default()))
+                .await?;
+            return admit(read.footprint()).map(|()| read);
         }
+        let may_convert = match source {
+            Source::File { name, .. } => {
+                Format::of(name).is_some_and(|it| Converters::installed(self.time_limit).may_run_for(it))
+            }
+            Source::Text => false,
+        };
         let most = self.capacity.readers.capacity().min(MAX_READER_BYTES);
-        let usual = MIN_READER_BYTES + USUAL_GROWTH * upload.len();
+        let usual =
+            MIN_READER_BYTES + USUAL_GROWTH * upload.len() + if may_convert { CONVERTER_BYTES } else { 0 };
         for memory in [usual].into_iter().filter(|&usual| usual < most).chain([most]) {
             let _memory = self.capacity.readers.acquire(tenant, memory).await;
             let _turn = self.capacity.bulk.turn(tenant).await;
@@ -96,11 +102,21 @@ impl Reader {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
+            .process_group(0)
             .kill_on_drop(true)
             .spawn()
             .map_err(broken)?;
+        let converters = Converters::installed(self.time_limit);
+        // Declared after the child, and so dropped before it.
+        let mut leftovers = Leftovers { group: child.id(), converters: converters.clone() };
         let (memory_bytes, cpu_seconds) = (memory as u64, self.time_limit.as_secs() + 1);
-        let task = Task { source: source.clone(), upload_bytes: upload.len(), memory_bytes, cpu_seconds };
+        let task = Task {
+            source: source.clone(),
+            converters,
+            upload_bytes: upload.len(),
+            memory_bytes,
+            cpu_seconds,
+        };
         let mut input = child.stdin.take().expect("stdin is piped");
         // A child that dies early breaks the pipe, and is known by its missing output.
         for part in [serde_json::to_string(&task).expect("a task is plain data").as_bytes(), b"\n", upload] {
@@ -110,6 +126,7 @@ impl Reader {
             (BufReader::new(child.stdout.take().expect("stdout is piped")), Vec::new());
         output.read_until(b'\n', &mut json).await.map_err(broken)?;
         let Ok(verdict) = serde_json::from_slice::<Verdict>(&json) else { return Ok(None) };
+        leftovers.group.take();
         admit(verdict.map_err(|(kind, message)| kind.because(message))?)?;
         json.clear();
         output.read_to_end(&mut json).await.map_err(broken)?;

@@ -8,7 +8,7 @@ use crate::{
     error::{Kind, Result},
     json,
 };
-use llmgw_extract::{Extracted, Metadata, UNREAD_FILES, extract};
+use llmgw_extract::{Converters, Extracted, Metadata, UNREAD_FILES, extract_with};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,7 +57,7 @@ impl Footprint {
 }
 
 impl Source {
-    pub(crate) fn read(&self, bytes: &[u8]) -> Result<Read> {
+    pub(crate) fn read(&self, bytes: &[u8], converters: &Converters) -> Result<Read> {
         match self {
             Self::Text => {
                 let mut text = json::parse::<Text>(bytes)?.with_readers_in_metadata();
@@ -66,7 +66,8 @@ impl Source {
                 Ok(Read { digest, content: text.cleaned()?, warning: None, vectors })
             }
             Self::File { name, metadata } => {
-                let mut content = extract(name, bytes).map_err(|cause| Kind::Unreadable.because(cause))?;
+                let mut content =
+                    extract_with(name, bytes, converters).map_err(|cause| Kind::Unreadable.because(cause))?;
                 let warning = unread(&content.metadata);
                 content.metadata.extend(metadata.clone());
                 check_metadata(&content.metadata)?;

@@ -17,6 +17,7 @@ use super::{
 use crate::api::documents::{Deleted, Deletion, Upload, Which};
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, stream};
+use llmgw_extract::UNSUPPORTED;
 use llmgw_service::{
     CollectionInfo, DocumentInfo,
     code::{OVERLOADED, WRONG_VECTORS},
@@ -127,6 +128,12 @@ impl Run<'_> {
                         return Err(cause.context(format!("stopped at {name} (see --ignore-vectors)")));
                     }
                     _ if has_wrong_vectors => server_errors += 1,
+                    // Only the service knows which converters it has.
+                    Some(422)
+                        if self.options.skip_unsupported && cause.to_string().starts_with(UNSUPPORTED) =>
+                    {
+                        return Ok(Outcome::Skipped);
+                    }
                     Some(400 | 413 | 414 | 422) => {}
                     Some(500..=504) if !is_overloaded && server_errors < MAX_SERVER_ERRORS => {
                         server_errors += 1

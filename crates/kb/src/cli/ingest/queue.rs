@@ -65,6 +65,7 @@ impl Queue {
     fn prepare(&self, item: Item) -> (String, Work, u64) {
         match item {
             Item::Unreadable { name, cause } => (name, Work::Done(Outcome::Failed(cause)), 0),
+            Item::Withheld { name, reason } => (name, Work::Done(Outcome::Withheld(reason)), 0),
             Item::Unsupported { name } if self.skip_unsupported => (name, Work::Done(Outcome::Skipped), 0),
             Item::Unsupported { name } => {
                 let cause = Refusal::unsupported(&name).to_string();

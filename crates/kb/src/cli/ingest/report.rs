@@ -6,6 +6,7 @@ use crate::cli::{
 };
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use llmgw_extract::Withheld;
 use llmgw_service::Ingested;
 use serde::Serialize;
 
@@ -21,6 +22,7 @@ pub enum Outcome {
     Changed(Action, Option<Ingested>),
     Unchanged,
     Skipped,
+    Withheld(Withheld),
     Failed(String),
 }
 
@@ -73,6 +75,10 @@ impl Report {
         match outcome {
             Outcome::Unchanged => summary.unchanged += 1,
             Outcome::Skipped => summary.skipped += 1,
+            Outcome::Withheld(reason) => {
+                summary.skipped += 1;
+                self.bar.suspend(|| eprintln!("{shown}: skipped: {reason}"));
+            }
             Outcome::Failed(cause) => {
                 summary.failed += 1;
                 self.bar.suspend(|| eprintln!("{shown}: {}", printable(&cause)));

@@ -27,6 +27,8 @@ impl Seen {
                 self.documents.insert(self.hash(name));
                 item
             }
+            // What was stored before it held a secret goes with the next `--prune`.
+            Item::Withheld { .. } => item,
             Item::Unreadable { ref name, .. } => {
                 self.unreadable.insert(self.hash(name));
                 item

@@ -1,10 +1,10 @@
 //! Finds the documents under the paths given, one at a time.
 
-use llmgw_extract::{Format, MAX_FILE_BYTES, Refusal, is_skipped, records};
+use llmgw_extract::{DETECTION_BYTES, Format, MAX_FILE_BYTES, Refusal, Withheld, is_skipped, records};
 use llmgw_service::reading::Text;
 use std::{
     fs::File,
-    io::BufReader,
+    io::{BufReader, Read},
     path::{Path, PathBuf},
 };
 use unicode_normalization::UnicodeNormalization;
@@ -29,6 +29,11 @@ pub enum Item {
     },
     Unsupported {
         name: String,
+    },
+    /// A file or a folder that is not to be in a collection.
+    Withheld {
+        name: String,
+        reason: Withheld,
     },
 }
 
@@ -88,6 +93,12 @@ pub fn items(root: PathBuf) -> Items {
                     return Some(unreadable(name, "it links to something outside the folder"));
                 }
                 (false, false, false) => return Some(file_items(name, &entry)),
+                (false, false, true) if is_below => {
+                    if let Some(reason) = Withheld::folder(&name) {
+                        entries.skip_current_dir();
+                        return Some(one(Item::Withheld { name, reason }));
+                    }
+                }
                 _ => {}
             }
         }
@@ -107,10 +118,19 @@ fn file_items(name: String, entry: &DirEntry) -> Items {
     if !entry.file_type().is_file() {
         return unreadable(name, "it is not a regular file");
     }
-    match (Format::of(&name), entry.metadata().map(|it| it.len())) {
-        (None, _) => one(Item::Unsupported { name }),
+    let mut start = Vec::new();
+    if matches!(Format::of(&name), None | Some(Format::Code | Format::Verbatim)) {
+        let read = File::open(entry.path())
+            .and_then(|file| file.take(DETECTION_BYTES as u64).read_to_end(&mut start));
+        if let Err(cause) = read {
+            return unreadable(name, cause);
+        }
+    }
+    match (Format::detect(&name, &start), entry.metadata().map(|it| it.len())) {
+        (Err(Refusal::Withheld(reason)), _) => one(Item::Withheld { name, reason }),
+        (Err(_), _) => one(Item::Unsupported { name }),
         (_, Err(cause)) => unreadable(name, cause),
-        (Some(Format::JsonLines), _) => record_items(name, entry.path()),
+        (Ok(Format::JsonLines), _) => record_items(name, entry.path()),
         (_, Ok(bytes)) if bytes > MAX_FILE_BYTES => unreadable(name, Refusal::TooLarge),
         (_, Ok(bytes)) => one(Item::File { name, path: entry.path().into(), bytes }),
     }
