@@ -1,4 +1,5 @@
-# Three targets: `kb` (the service), `gateway` (Envoy with the filter) and `filter` (for a mesh to load).
+# Four targets: `kb` (the service), `kb-converters` (the same with Tesseract and LibreOffice), `gateway` (Envoy
+# with the filter) and `filter` (for a mesh to load).
 ARG RUST_IMAGE=rust:1.95.0-bookworm
 ARG BASE_IMAGE=debian:12.11-slim
 ARG ENVOY_IMAGE=envoyproxy/envoy:v1.40.2
@@ -44,3 +45,16 @@ ENV HF_HOME=/models XDG_CACHE_HOME=/cache
 EXPOSE 8080
 ENTRYPOINT ["llmgw-kb"]
 CMD ["serve", "--data", "/data/kb", "--listen", "0.0.0.0:8080"]
+
+FROM kb AS kb-converters
+# Debian's names for the languages of scans, such as "eng deu".
+ARG OCR_LANGUAGES=eng
+USER root
+RUN apt-get update && \
+    apt-get install -y --no-install-recommends tesseract-ocr $(printf 'tesseract-ocr-%s ' $OCR_LANGUAGES) \
+        libreoffice-writer-nogui libreoffice-calc-nogui libreoffice-impress-nogui && \
+    rm -r /var/lib/apt/lists
+USER 65532:65532
+
+# Without --target, the last stage is built.
+FROM kb

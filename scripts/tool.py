@@ -191,6 +191,17 @@ def pgbouncer() -> Path:
         return cached("apt-pgbouncer", "pgbouncer", fill) / "pgbouncer"
 
 
+def tesseract() -> Path:
+    return _on_path_or_from_conda("tesseract", "tesseract ==5.5.3", "Put Tesseract on PATH.")
+
+
+def libreoffice() -> Path:
+    """Its packages work only where they are installed, so it is not fetched."""
+    if found := shutil.which("soffice"):
+        return Path(found)
+    raise Failure("Put soffice on PATH: apt-get install libreoffice-{writer,calc,impress}-nogui")
+
+
 def _prepare_apt(program: str, folder: Path) -> None:
     if not shutil.which("apt-get"):
         raise Failure(f"There is no apt-get to fetch {program} with.")
@@ -263,12 +274,14 @@ TOOLS: dict[str, Callable[..., Path]] = {
     "ext-proc-python": ext_proc_python,
     "helm": helm,
     "kubernetes": kubernetes,
+    "libreoffice": libreoffice,
     "litellm": litellm,
     "llama-server": llama_server,
     "pgbouncer": pgbouncer,
     "postgres": postgres,
     "promtool": promtool,
     "python": python,
+    "tesseract": tesseract,
     "wasm-cargo": wasm_cargo,
 }
 
