@@ -1,12 +1,15 @@
 //! Mail: each message under its subject, with who wrote it to whom, and with its attachments.
 
+use std::borrow::Cow;
+
 use mail_parser::mailbox::mbox::MessageIterator;
 use mail_parser::{Address, Message, MessageParser, MimeHeaders, PartType};
 
 use crate::{Builder, Format, Refusal, attachments, clean, html, properties, text};
 
 pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
-    let message = parse(bytes)?;
+    let bytes = with_line_feeds(bytes);
+    let message = parse(&bytes)?;
     properties::set(&mut out.metadata, "title", message.subject().unwrap_or_default());
     properties::set_date(
         &mut out.metadata,
@@ -16,7 +19,7 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
 }
 
 pub(crate) fn read_mailbox(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
+    let bytes = &*with_line_feeds(bytes);
     if !bytes.starts_with(b"From ") {
         return Err(Refusal::corrupt("not a mailbox"));
     }
@@ -29,8 +32,16 @@ pub(crate) fn read_mailbox(bytes: &[u8], out: &mut Builder) -> Result<(), Refusa
     Ok(())
 }
 
-fn parse(bytes: &[u8]) -> Result<Message<'_>, Refusal> {
+/// Old Macs end lines with CR alone, and editors put a byte-order mark before the first header.
+fn with_line_feeds(bytes: &[u8]) -> Cow<'_, [u8]> {
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
+    if bytes.contains(&b'\n') {
+        return bytes.into();
+    }
+    bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect()
+}
+
+fn parse(bytes: &[u8]) -> Result<Message<'_>, Refusal> {
     let message = MessageParser::default().parse(bytes);
     let message =
         message.filter(|it| it.from().is_some() || it.subject().is_some() || it.content_type().is_some());

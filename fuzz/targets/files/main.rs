@@ -46,7 +46,8 @@ fn check(name: &str, bytes: &[u8]) {
         let kept: String = sections.map(|section| printed(&section.text)).collect();
         assert_eq!(kept, printed(&clean(text)), "plain text was lost");
     }
-    if name != "a.pdf" {
+    // Mail is bytes: its line ends are part of what its encodings and attachments hold.
+    if !matches!(name, "a.pdf" | "a.eml" | "a.mbox") {
         let from_windows = extract(name, text.replace('\n', "\r\n").as_bytes());
         assert_eq!(from_windows.ok(), result.ok(), "line ends changed the reading of {name}");
     }

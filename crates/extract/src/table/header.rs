@@ -71,7 +71,7 @@ fn is_over_groups(upper: &Row, lower: &Row, below: &[Row]) -> bool {
             .any(|cell| cell.column > upper.cells[0].column && upper.text_at(cell.column).is_none());
     groups > 1
         && has_gaps
-        && !lower.follows_blank
+        && (!lower.follows_blank || has_repeats())
         && !below.is_empty()
         && upper.cells.iter().all(|cell| cell.column_span == 1 && cell.row_span == 1 && is_name(cell))
         && lower.cells.iter().all(is_name)
@@ -80,7 +80,7 @@ fn is_over_groups(upper: &Row, lower: &Row, below: &[Row]) -> bool {
 }
 
 /// Widens each cell of `upper` over its group. False if it is not clear which columns those are.
-fn spread(upper: &mut Row, lower: &Row) -> bool {
+fn spread(upper: &mut Row, lower: &mut Row) -> bool {
     let mut groups = upper.cells.clone();
     groups.dedup_by(|next, last| next.text == last.text);
     // Where the lower names repeat, each round of them is a group, wherever in it the upper name stands.
@@ -111,6 +111,7 @@ fn spread(upper: &mut Row, lower: &Row) -> bool {
         }
     }
     upper.cells = groups;
+    lower.follows_blank = false;
     true
 }
 

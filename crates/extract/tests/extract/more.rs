@@ -88,7 +88,9 @@ fn mail_gives_its_people_its_text_and_its_attachments() {
         "From: bo@a.example",
         "How much?",
     ];
-    assert_eq!(read("a.eml", MAIL), expected);
+    for line_end in ["\n", "\r\n", "\r"] {
+        assert_eq!(read("a.eml", MAIL.replace('\n', line_end)), expected);
+    }
     let unread = ["id_rsa: skipped: files like it hold secrets"];
     assert_eq!(
         json!(extract("a.eml", MAIL.as_bytes()).unwrap().metadata),

@@ -60,7 +60,7 @@ fn tables_side_by_side_stay_apart() {
 #[test]
 fn a_header_of_two_rows_needs_no_merged_cells() {
     let expected = ["Site: Oslo; 2024 Plan: 1; 2024 Real: 2; 2025 Plan: 3; 2025 Real: 4"];
-    for upper in [",2024,,2025,", ",2024,2024,2025,2025", ",,2024,,2025"] {
+    for upper in [",2024,,2025,", ",2024,2024,2025,2025", ",,2024,,2025", ",2024,,2025,\n"] {
         assert_eq!(
             read("a.csv", format!("{upper}\nSite,Plan,Real,Plan,Real\nOslo,1,2,3,4")),
             expected,
