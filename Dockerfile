@@ -1,5 +1,5 @@
-# Four targets: `kb` (the service), `kb-converters` (the same with Tesseract and LibreOffice), `gateway` (Envoy
-# with the filter) and `filter` (for a mesh to load).
+# The targets: `kb` (the service), `kb-converters` (the same with Tesseract and LibreOffice), `sync` (the same with
+# git and ssh, for `ingest`), `gateway` (Envoy with the filter) and `filter` (for a mesh to load).
 ARG RUST_IMAGE=rust:1.95.0-bookworm
 ARG BASE_IMAGE=debian:12.11-slim
 ARG ENVOY_IMAGE=envoyproxy/envoy:v1.40.2
@@ -45,6 +45,14 @@ ENV HF_HOME=/models XDG_CACHE_HOME=/cache
 EXPOSE 8080
 ENTRYPOINT ["llmgw-kb"]
 CMD ["serve", "--data", "/data/kb", "--listen", "0.0.0.0:8080"]
+
+FROM kb AS sync
+USER root
+# ssh refuses to run for a user without a name.
+RUN apt-get update && apt-get install -y --no-install-recommends git openssh-client && rm -r /var/lib/apt/lists && \
+    useradd --uid 65532 --no-create-home --home-dir /cache llmgw
+USER 65532:65532
+CMD ["ingest", "--help"]
 
 FROM kb AS kb-converters
 # Debian's names for the languages of scans, such as "eng deu".

@@ -131,6 +131,11 @@ def kubernetes() -> Path:
     return conda("kubernetes", "kubernetes-server ==1.34.3", "kubernetes-client ==1.34.3", "etcd ==3.4.16")
 
 
+def seaweedfs() -> Path:
+    """An S3 server."""
+    return conda("seaweedfs", "seaweedfs ==4.18") / "weed"
+
+
 def promtool() -> Path:
     """conda-forge's Prometheus comes without it. Debian 12 has it in `prometheus`, later ones apart."""
     if found := shutil.which("promtool"):
@@ -281,6 +286,7 @@ TOOLS: dict[str, Callable[..., Path]] = {
     "postgres": postgres,
     "promtool": promtool,
     "python": python,
+    "seaweedfs": seaweedfs,
     "tesseract": tesseract,
     "wasm-cargo": wasm_cargo,
 }

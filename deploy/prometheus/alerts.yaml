@@ -99,6 +99,16 @@ groups:
           summary: Indexes have been loading for an hour.
           description: The memory budget may be too small for the indexes in use.
 
+      - alert: LlmgwSourceFailing
+        expr: |
+          max by (job, collection, source) (llmgw_kb_source_last_run_timestamp_seconds)
+          > max by (job, collection, source) (llmgw_kb_source_last_success_timestamp_seconds)
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A collection has not kept up with a source for an hour.
+          description: The command `llmgw-kb source list {{ $labels.collection }}` gives the cause.
+
       - alert: LlmgwTaskCrashed
         expr: increase(llmgw_kb_task_restarts_total[15m]) > 0
         labels: {severity: warning}

@@ -44,6 +44,9 @@ def odd(kb):
     kb("member", "add", place, name)
     kb("binding", "add", place, "--group", name)
     kb("restrict", collection, name, f"group:{name}", f"scope:{place}")
+    run = {"failed": 2, "failures": [{"document": name, "cause": name}], "error": name}
+    report = {"name": name, "locations": [name], "run": run}
+    kb.http("POST", route(collection, "/sources"), report).raise_for_status()
     kb.key(place, "--label", name, "--expires", "1d")
     kb.key("--admin", name, "--expires", "1y")
     assert kb.found(collection, f"Who repairs the lift? {name}", "--filter", '{"none": 1}') == []
@@ -86,6 +89,9 @@ def tour(console, model, place):
     expect(console.button("Delete 1 document")).to_be_visible()
     yield "deleting-many"
     console.button("Cancel").click()
+    console.link("Sources").click()
+    expect(console.panel(name)).to_contain_text("Why it failed")
+    yield "sources"
     console.link("Usage").click()
     expect(console.panel("Questions that found nothing")).to_contain_text(name)
     expect(console.panel("Most used")).to_contain_text(name)

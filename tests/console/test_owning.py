@@ -1,15 +1,37 @@
-"""What the owner of a collection learns of its use, and deleting many documents at once."""
+"""What the owner of a collection learns of its sources and its use, and deleting many documents at once."""
 
 from playwright.sync_api import expect
 
 from driving import address
-from harness.kb import route
+from harness.kb import route, write_files
 
 UNANSWERED = "Questions that found nothing"
 
 
 def writer(kb, collection):
     return kb.key(collection.split("/")[0], "--write")
+
+
+def test_each_sources_last_run_and_failures_are_shown(console, kb, tmp_path):
+    collection = kb.collection(lunch="The canteen serves soup.")
+    console.open(writer(kb, collection), f"{address(kb, collection)}&view=sources")
+    expect(console.heading("No sources")).to_be_visible()
+    write_files(tmp_path, {"hr/leave.md": "Thirty days.", "broken.pdf": "%PDF-1.7 x"})
+    kb.run("ingest", collection, tmp_path, "--source", "drive")
+    kb.run("ingest", collection, tmp_path / "unmounted", "--source", "archive")
+    console.link("Documents").click()
+    expect(console.panel("Documents")).to_be_visible()
+    console.link("Sources").click()
+    for text in ("1 document failed", "1 added", "drive/broken.pdf", "corrupt", str(tmp_path)):
+        expect(console.panel("drive")).to_contain_text(text)
+    for text in ("Stopped", "No such file", "None has finished yet"):
+        expect(console.panel("archive")).to_contain_text(text)
+    console.panel("drive").get_by_role("link", name="See its documents").click()
+    expect(console.panel("Documents").get_by_role("link")).to_have_text(["drive/hr/leave.md"])
+
+    kb("restrict", collection, "drive/hr/", "group:hr")
+    console.link("Sources").click()
+    expect(console.panel("drive")).to_contain_text("for keys that read every document")
 
 
 def test_the_documents_most_and_never_used_are_listed(console, kb):

@@ -48,6 +48,9 @@ def ask(gateway_url, headers, **fields):
     return send("POST", f"{gateway_url}/v1/chat/completions", headers=headers, json=chat_body(**fields))
 
 
+SYNCING = ("--values", str(ROOT / "tests/deploy/sync-values.yaml"))
+
+
 def helm_template(*options, folder=CHART):
     command = [tool.helm(), "template", "llmgw-kb", folder, "--namespace", "llm", *options]
     return subprocess.run(command, capture_output=True, text=True)

@@ -12,6 +12,7 @@ from shipped import ALERTS, ALERTS_FILE
 MINUTES = 90
 OUTCOME = "llmgw_retrievals_{}_total"
 REQUESTS = 'llmgw_kb_requests_total{{route="{}", status="{}"}}'
+SOURCE = 'llmgw_kb_source_last_{}_timestamp_seconds{{collection="col_1", source="wiki"}}'
 BUCKET = 'llmgw_retrieval_duration_ms_bucket{{le="{}"}}'
 
 
@@ -34,6 +35,8 @@ HEALTHY = {
     BUCKET.format(1000): rising(100),
     BUCKET.format(2500): rising(100),
     BUCKET.format("+Inf"): rising(100),
+    SOURCE.format("run"): rising(60),
+    SOURCE.format("success"): rising(60),
     "llmgw_kb_indexes_loaded": level(3),
     "llmgw_kb_indexes_loading": level(0),
 }
@@ -47,6 +50,7 @@ FAULTS = {
     "LlmgwAuditEventsLost": {"llmgw_kb_audit_events_lost_total": rising(1, 80, 81)},
     "LlmgwRerankerFailing": {"llmgw_kb_rerank_failures_total": rising(1)},
     "LlmgwIndexesKeepLoading": {"llmgw_kb_indexes_loading": level(1)},
+    "LlmgwSourceFailing": {SOURCE.format("success"): rising(60, end=20)},
     "LlmgwTaskCrashed": {"llmgw_kb_task_restarts_total": rising(1, 80, 81)},
 }
 HARMLESS = {
@@ -67,6 +71,7 @@ HARMLESS = {
         REQUESTS.format("/readyz", 503): rising(50),
         "llmgw_kb_indexes_loading": level(5, end=50),
     },
+    "a source that is away for a while": {SOURCE.format("success"): [0] * 45 + rising(60)[45:]},
     "one failed rerank": {"llmgw_kb_rerank_failures_total": rising(1, 40, 41)},
 }
 

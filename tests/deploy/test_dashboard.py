@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness.kb import MODEL
 from shipped import ALERTS, ROOT, ask, asking, send
 
 DASHBOARD = json.loads((ROOT / "deploy/grafana/llmgw.json").read_text())
@@ -18,6 +19,8 @@ QUERIES = {
 def exported(stack, model_server, key):
     stack.start_envoy(stack.envoy_config(model_server.url))
     assert ask(stack.url, asking(key)).headers["x-llmgw-retrieval"] == "found"
+    stack.kb("collection", "create", "acme/synced", "--model", MODEL)
+    stack.kb("ingest", "acme/synced", min((ROOT / "demo/handbook").rglob("*.md")), "--source", "handbook")
     urls = (f"{stack.admin_url}/stats/prometheus", f"{stack.kb_url}/metrics")
     return "".join(send("GET", url).text for url in urls)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from apiserver import ApiServer, accepted, refusal
-from deploy.shipped import CHART, EVERY_POSTGRES_OPTION, EXAMPLE_VALUES, ROOT, mesh
+from deploy.shipped import CHART, EVERY_POSTGRES_OPTION, EXAMPLE_VALUES, ROOT, SYNCING, mesh
 from harness import wait_for
 
 CRDS = Path(os.environ.get("LLMGW_SHARED", ROOT.parent / "shared")) / "crds"
@@ -76,6 +76,16 @@ def test_helm_installs_the_chart_and_moves_it_through_its_options(cluster):
         accepted(cluster.dry_run(json.dumps(pod)))
     pod["spec"]["securityContext"]["runAsUser"] = 0
     assert "PodSecurity" in refusal(cluster.dry_run(json.dumps(pod)))
+
+
+def test_the_cronjobs_and_their_pods_are_accepted(cluster):
+    accepted(cluster.helm("upgrade", "--install", "llmgw-kb", CHART, "--values", EXAMPLE_VALUES, *SYNCING))
+    jobs = json.loads(accepted(cluster.kubectl("get", "cronjobs", "--output=json")))["items"]
+    assert len(jobs) == 2
+    for job in jobs:
+        pod = {"apiVersion": "v1", "kind": "Pod", **job["spec"]["jobTemplate"]["spec"]["template"]}
+        pod["metadata"]["name"] = "sync"
+        accepted(cluster.dry_run(json.dumps(pod)))
 
 
 def test_a_value_that_breaks_the_chart_is_refused(cluster):

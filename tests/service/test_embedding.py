@@ -91,11 +91,39 @@ def test_a_failed_replacement_names_its_cause_and_leaves_the_old_document(remote
     assert remote("document", "show", "acme/docs", "a")[0]["text"] == "Old."
 
 
-def test_a_run_stops_when_every_file_fails_for_the_servers_sake(remote, server, folder):
-    server.respond = lambda _: refuse(401, "Bad key.")
+@pytest.mark.parametrize("headers", [{}, {"retry-after": "2"}])
+def test_seconds_of_503_are_waited_out(remote, server, folder, headers):
+    times = []
+
+    def loading(request):
+        times.append(time.monotonic())
+        return refuse(503, "Loading.", **headers) if times[-1] < times[0] + 5 else count_words(request)
+
+    server.respond = loading
+    assert remote("ingest", "acme/docs", write_files(folder, NOTES))["added"] == 100
+    # Each of four calls at once is made again after two seconds, or after pauses that double from 0.2.
+    assert sum(it < times[0] + 5 for it in times) <= 4 * (3 if headers else 5)
+
+
+def test_texts_that_the_server_fails_on_cost_only_their_own_documents(remote, server, folder):
+    def choking(request):
+        is_bad = any("Poison" in text for text in request.json["input"])
+        return refuse(500, "NaN.") if is_bad else count_words(request)
+
+    server.respond = choking
+    bad = {f"5{n}-bad.txt": f"Poison {n}." for n in range(10)}
+    done = remote.run("ingest", "acme/docs", write_files(folder, NOTES | bad))
+    assert remote.names("acme/docs") == sorted(NOTES)
+    assert done.stderr.count("answered 500 to one of its passages") == 10
+
+
+@pytest.mark.parametrize("status", [400, 401, 500])
+def test_a_run_stops_when_every_file_fails_for_the_servers_sake(remote, server, folder, status):
+    server.respond = lambda _: refuse(status, "Bad key.")
     said = remote.refusal("ingest", "acme/docs", write_files(folder, NOTES))
     assert "stopped at" in said
     assert len(said.splitlines()) == 9
+    assert len(server.requests) < 80
 
 
 def test_a_model_that_the_server_lacks_is_refused_when_it_is_added(remote, server):

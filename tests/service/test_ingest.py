@@ -133,7 +133,7 @@ def test_prune_keeps_what_it_could_not_read_this_time(remote, folder):
         folder, {"a.txt": "A.", "gone.txt": "G.", "r.jsonl": '{"id": 1, "text": "R."}', "sub/s.txt": "S."}
     )
     remote("ingest", "acme/docs", folder)
-    write_files(folder, {"a.txt": "", "r.jsonl": '{"id": 1, "te'})
+    write_files(folder, {"a.txt": b"\x00\x01\x02" * 99, "r.jsonl": '{"id": 1, "te'})
     (folder / "gone.txt").unlink()
     (folder / "sub").rename(folder.parent / "unmounted")
     (folder / "sub").symlink_to("nowhere")

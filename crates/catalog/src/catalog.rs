@@ -6,6 +6,7 @@ use crate::{
     names,
     records::{Binding, Collection, DefaultList, Generation, Key, Member, Model, Scope},
     restrictions::{OwnReaders, Restriction},
+    sources::Source,
     table::{Change, Record, Table, compound},
 };
 
@@ -16,6 +17,7 @@ pub struct Catalog {
     pub collections: Table<Collection>,
     pub restrictions: Table<Restriction>,
     pub own_readers: Table<OwnReaders>,
+    pub sources: Table<Source>,
     pub keys: Table<Key>,
     pub members: Table<Member>,
     pub bindings: Table<Binding>,
@@ -31,6 +33,7 @@ impl Catalog {
             self.collections.changes_to(&after.collections),
             self.restriction_changes_to(after),
             self.own_readers.changes_to(&after.own_readers),
+            self.sources.changes_to(&after.sources),
             self.keys.changes_to(&after.keys),
             self.members.changes_to(&after.members),
             self.bindings.changes_to(&after.bindings),
@@ -48,6 +51,7 @@ impl Catalog {
             Collection::KIND => self.collections.restore(json),
             Restriction::KIND => self.restrictions.restore(json),
             OwnReaders::KIND => self.own_readers.restore(json),
+            Source::KIND => self.sources.restore(json),
             Key::KIND => self.keys.restore(json),
             Member::KIND => self.members.restore(json),
             Binding::KIND => self.bindings.restore(json),

@@ -192,6 +192,7 @@ impl Catalog {
         self.collections.retain(|collection| !ids.contains(&collection.id));
         self.restrictions.retain(|restriction| !ids.contains(&restriction.collection));
         self.own_readers.retain(|mark| !ids.contains(&mark.collection));
+        self.sources.retain(|source| !ids.contains(&source.collection));
         let is_none = |default: &DefaultList| default.collections.is_empty();
         self.defaults
             .retain(|default| is_none(default) || default.collections.iter().any(|id| !ids.contains(id)));

@@ -16,6 +16,7 @@ mod names;
 mod records;
 mod restrictions;
 mod retention;
+mod sources;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -29,4 +30,5 @@ pub use manifest::{DeclaredCollection, Manifest};
 pub use names::hash_secret;
 pub use records::*;
 pub use restrictions::{DeclaredRestriction, Restriction};
+pub use sources::{Run, RunFailure, Source, check_source_name};
 pub use table::{Action, Change, Record, Table};

@@ -15,6 +15,14 @@ llmgw_protocol::limits! {
     MAX_READERS_BYTES: usize = 64 << 10, bytes;
     /// The prefix of a restriction
     MAX_RESTRICTED_PREFIX_BYTES: usize = 1024, bytes;
+    /// Sources of one collection
+    MAX_SOURCES: usize = 100, count;
+    /// The paths and addresses of one source, together
+    MAX_LOCATIONS_BYTES: usize = 16 << 10, bytes;
+    /// Failed documents that are kept of a source's last run. The others are only counted
+    MAX_RUN_FAILURES: usize = 20, count;
+    /// The start that is kept of each one's name and cause, and of the run's error
+    MAX_RUN_TEXT_BYTES: usize = 512, bytes;
     /// The most days that `--keep-unanswered` can be
     MAX_KEEP_UNANSWERED_DAYS: i64 = 365, count;
     /// The fewest characters that `--context` can be

@@ -1,5 +1,6 @@
 //! The service's one error type.
 
+use llmgw_extract::Refusal;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -17,6 +18,8 @@ pub mod code {
     pub const WRONG_DIMENSIONS: &str = "wrong_dimensions";
     /// 422: the vectors that a document brings are not of its collection's model.
     pub const WRONG_VECTORS: &str = "wrong_vectors";
+    /// 422: the document holds no text.
+    pub const EMPTY: &str = "empty_document";
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +35,8 @@ pub enum Kind {
     OverWindow,
     /// A file or text that cannot be used, though the request is well formed.
     Unreadable,
+    /// One that was read, and holds no text.
+    Empty,
     Internal,
     /// A model server refused, or answered nonsense.
     Upstream,
@@ -51,7 +56,8 @@ pub struct Error {
 
 impl Kind {
     pub fn because(self, message: impl fmt::Display) -> Error {
-        Error { kind: self, code: None, message: message.to_string(), detail: None }
+        let code = (self == Self::Empty).then_some(code::EMPTY);
+        Error { kind: self, code, message: message.to_string(), detail: None }
     }
 }
 
@@ -105,6 +111,13 @@ impl From<llmgw_catalog::Error> for Error {
             llmgw_catalog::Kind::Conflict => Kind::Conflict,
         };
         Self { kind, code, message, detail: None }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(cause: Refusal) -> Self {
+        let kind = if cause == Refusal::Empty { Kind::Empty } else { Kind::Unreadable };
+        kind.because(cause)
     }
 }
 

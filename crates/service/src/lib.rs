@@ -50,5 +50,6 @@ pub use use_cases::{
     removal::{Removal, Removed},
     restrictions::{DocumentReaders, RestrictionInfo},
     search::{Found, Hit},
+    syncing::{Mark, RunReport, SourceInfo},
     upload::Upload,
 };

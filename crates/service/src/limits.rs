@@ -7,6 +7,8 @@ llmgw_protocol::limits! {
     MAX_NAME_BYTES: usize = 1024, bytes;
     /// A document's metadata, as JSON
     MAX_METADATA_BYTES: usize = 16 << 10, bytes;
+    /// The version that a document is sent with
+    MAX_VERSION_BYTES: usize = 512, bytes;
     /// Passages of one document
     MAX_PASSAGES: usize = 100_000, count;
     /// Tokens of a passage, whatever the model could take. Longer ones blur their vector and crowd the prompt
@@ -69,8 +71,12 @@ llmgw_protocol::limits! {
     QUESTION_TIMEOUT: Duration = Duration::from_secs(30), duration;
     /// A call to the embeddings server for passages
     BATCH_TIMEOUT: Duration = Duration::from_secs(300), duration;
-    /// How long passages wait, in all, for an embeddings server that answers 429
+    /// How long passages wait, in all, for an embeddings server that answers 429, or 503 with `Retry-After`
     RATE_LIMIT_WAIT: Duration = Duration::from_secs(600), duration;
+    /// How long they wait for one that answers 503 without it
+    UNAVAILABLE_WAIT: Duration = Duration::from_secs(60), duration;
+    /// How long `/metrics` waits for the store. After it, the sources are given as they were last known
+    METRICS_STORE_WAIT: Duration = Duration::from_millis(500), duration;
     /// Audit events that wait for a stalled log. Further ones are lost, and counted
     MAX_AUDIT_BACKLOG: usize = 16 << 20, bytes;
     /// An answer from an embeddings or rerank server

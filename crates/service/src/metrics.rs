@@ -1,5 +1,7 @@
-//! The service's Prometheus metrics. No label holds a tenant, a key or a question.
+//! The service's Prometheus metrics. No label holds a key, a question, or the name of a scope or collection.
 
+use llmgw_catalog::{Catalog, Source};
+use parking_lot::Mutex;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -15,6 +17,7 @@ use std::time::Instant;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 type Durations = Family<Labels<1>, Histogram>;
+type BySource = (Family<Labels<2>, Gauge>, fn(&Source) -> i64);
 
 const PREFIX: &str = "llmgw_kb";
 
@@ -42,6 +45,8 @@ pub struct Metrics {
     pub(crate) index_bytes: Gauge,
     pub(crate) task_restarts: Counter,
     pub(crate) audit_events_lost: Counter,
+    /// Filled from the catalog for one rendering at a time.
+    by_source: Mutex<[BySource; 3]>,
 }
 
 struct Registrar(Registry, Vec<Described>);
@@ -107,6 +112,28 @@ impl Default for Metrics {
                 counter(),
                 "Background tasks that crashed and were started again",
             ),
+            by_source: Mutex::new([
+                (
+                    all.add(
+                        "source_last_run_timestamp_seconds",
+                        Family::default(),
+                        "When the last run of `ingest --source` ended, by the id of its `collection` and by `source`",
+                    ),
+                    |it| it.finished,
+                ),
+                (
+                    all.add(
+                        "source_last_success_timestamp_seconds",
+                        Family::default(),
+                        "When the last one that got to its end did, or 0",
+                    ),
+                    |it| it.succeeded.unwrap_or(0),
+                ),
+                (
+                    all.add("source_failed_documents", Family::default(), "Documents that failed in the last run"),
+                    |it| it.last_run.failed.try_into().unwrap_or(i64::MAX),
+                ),
+            ]),
             registry: all.0,
             described: all.1,
         }
@@ -132,7 +159,15 @@ impl Metrics {
         result
     }
 
-    pub(crate) fn render(&self) -> String {
+    pub(crate) fn render(&self, catalog: &Catalog) -> String {
+        let by_source = self.by_source.lock();
+        for (family, value) in &*by_source {
+            family.clear();
+            for source in catalog.sources.iter() {
+                let labels = [("collection", source.collection.clone()), ("source", source.name.clone())];
+                family.get_or_create(&labels).set(value(source));
+            }
+        }
         let mut text = String::new();
         encode(&mut text, &self.registry).expect("a String takes any text");
         text

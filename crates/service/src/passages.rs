@@ -64,7 +64,7 @@ pub fn cut(
         passages.push(passage);
         claim.cover(held)
     })?;
-    if passages.is_empty() { Err(Kind::Unreadable.because("it holds no text")) } else { Ok(passages) }
+    if passages.is_empty() { Err(Kind::Empty.because("it holds no text")) } else { Ok(passages) }
 }
 
 /// One passage for each section, with the vector that it brought. `claim` grows from `held` bytes.

@@ -6,6 +6,7 @@ use crate::{
     embedding::{Embedders, Embeddings, Sampling},
     error::{Error, Kind, Result},
     indexes::Indexes,
+    limits::METRICS_STORE_WAIT,
     metrics::Metrics,
     reading::Reader,
     rerank::Reranker,
@@ -173,9 +174,13 @@ impl Service {
         Ok(self.store.catalog().await.map(drop)?)
     }
 
-    pub fn render_metrics(&self) -> String {
+    pub async fn render_metrics(&self) -> String {
+        if let Ok(Ok(catalog)) = tokio::time::timeout(METRICS_STORE_WAIT, self.store.catalog()).await {
+            let _earlier = std::mem::replace(&mut *self.latest_catalog.lock(), catalog);
+        }
+        let catalog = self.latest_catalog.lock().clone();
         self.indexes.measure();
-        self.metrics.render()
+        self.metrics.render(&catalog)
     }
 
     /// Fails the readiness probe from now on.

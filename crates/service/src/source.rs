@@ -11,10 +11,12 @@ use serde_json::Value;
 
 /// Where `ingest --url-base` puts a file's address.
 pub const FILE_URL_FIELD: &str = "file_url";
+/// Where `ingest` puts the date that a source gives a file.
+pub const FILE_DATE_FIELD: &str = "file_date";
 /// Of each list, the first field with a usable value counts.
 const URL_FIELDS: [&str; 8] =
     ["url", "sourceurl", "canonicalurl", "canonical", "permalink", "fileurl", "link", "source"];
-const DATE_FIELDS: [&str; 12] = [
+const DATE_FIELDS: [&str; 13] = [
     "updated",
     "updatedat",
     "lastupdated",
@@ -27,6 +29,7 @@ const DATE_FIELDS: [&str; 12] = [
     "publishedat",
     "created",
     "createdat",
+    "filedate",
 ];
 /// None in which day and month could be mistaken for each other.
 const DATE_FORMATS: [&str; 10] = [

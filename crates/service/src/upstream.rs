@@ -2,7 +2,11 @@
 
 use crate::{limits::MAX_REPLY_BYTES, trace};
 use anyhow::{Context, ensure};
-use reqwest::{Client, Url, header::RETRY_AFTER, redirect::Policy};
+use reqwest::{
+    Client, Url,
+    header::{HeaderMap, RETRY_AFTER},
+    redirect::Policy,
+};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::time::Duration;
@@ -91,14 +95,22 @@ impl Upstream {
         if response.status().is_success() {
             return serde_json::from_slice(&reply).map_err(|cause| Failure::Nonsense(cause.to_string()));
         }
-        let wait =
-            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
         Err(Failure::Refused {
             status: response.status().as_u16(),
             message: message_of(&reply),
-            retry_after: wait.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            retry_after: retry_after(response.headers()),
         })
     }
+}
+
+/// The header holds seconds or a date.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until = || {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+        Some(date.duration_since(jiff::Timestamp::now()).as_secs_f64().max(0.0))
+    };
+    Duration::try_from_secs_f64(value.parse().ok().or_else(until)?).ok()
 }
 
 /// A key is for one server, wherever that server points.

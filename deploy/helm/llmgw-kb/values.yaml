@@ -18,8 +18,8 @@ existingSecret: llmgw-kb
 secretFiles: [LLMGW_KB_ADMIN_KEY]
 
 tls:
-  # A Secret with tls.crt and tls.key, and for the ServiceMonitor ca.crt. The service then speaks only
-  # HTTPS, so the gateway must change with it. Empty means plain HTTP.
+  # A Secret with tls.crt and tls.key, and for the ServiceMonitor and `sync` ca.crt. The service then speaks
+  # only HTTPS, so the gateway must change with it. Empty means plain HTTP.
   existingSecret: ""
 
 serviceAccount:
@@ -30,7 +30,8 @@ serviceAccount:
 networkPolicy:
   # Off unless you ask, as the chart cannot know every gateway that calls the service.
   enabled: false
-  # Who may call: the gateways of the shipped guides. Add whatever ingests, and the console's ingress.
+  # Who may call: the gateways of the shipped guides. Add the console's ingress, and whatever ingests
+  # besides the jobs of `sync`.
   from:
     - podSelector:
         matchLabels: {istio: llm-gateway}
@@ -66,6 +67,23 @@ postgres:
 
 # Models, scopes, collections, bindings and defaults, as for `llmgw-kb apply`. Applied at each start.
 config: {}
+
+# A CronJob for each source, which runs `llmgw-kb ingest COLLECTION FROM --source NAME --prune`.
+sync:
+  # For Git, the Dockerfile's `sync` target, with its tag. Empty means the service's image.
+  image: ""
+  # A Secret, made by you, whose keys become the jobs' environment: LLMGW_KB_KEY, a key that writes the
+  # collections, and whatever the sources need, such as AWS_ACCESS_KEY_ID.
+  existingSecret: llmgw-sync
+  # Each has a name, a collection and a `from`, and may have a schedule (else every 15 minutes), more args,
+  # an existingSecret of its own, env, volumes and volumeMounts.
+  sources: []
+  # How long a run may take. The next one resumes it.
+  deadlineSeconds: 21600
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  podLabels: {}
+  podAnnotations: {}
 
 # An OpenAI-compatible server, ending in /v1. Empty means the built-in embedder, which downloads its
 # model from huggingface.co: once onto the volume, or with Postgres into each new pod.

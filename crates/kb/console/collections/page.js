@@ -1,4 +1,4 @@
-// Collections: all of them, one with its documents, usage and restrictions, or one document.
+// Collections: all of them, one with its documents, sources, usage and restrictions, or one document.
 
 import { link } from "../links.js";
 import { restrictionsView } from "../restrictions/list.js";
@@ -11,6 +11,7 @@ import { documentPage } from "./document.js";
 import { documentsPanel } from "./documents.js";
 import { listPage } from "./list.js";
 import { readableCollections } from "./readable.js";
+import { sourcesView } from "./sources.js";
 import { uploadArea } from "./uploads.js";
 import { usageView } from "./usage.js";
 
@@ -25,6 +26,7 @@ async function collectionPage(collection, params) {
   const { id, path, owner, model, threshold, reranker, context, moving, keep_unanswered: kept } = collection;
   const writes = session.writes(owner);
   const views = new Map([["documents", { title: "Documents", draw: documentsView }]]);
+  if (writes) views.set("sources", { title: "Sources", draw: sourcesView });
   if (writes) views.set("usage", { title: "Usage", draw: usageView });
   if (session.isAdmin) views.set("restrictions", { title: "Restrictions", draw: restrictionsView });
   const view = views.has(params.view) ? params.view : "documents";

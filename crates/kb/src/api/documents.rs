@@ -11,7 +11,10 @@ use axum::{
 };
 use llmgw_extract::Metadata;
 use llmgw_protocol::{Passage, READERS_FIELD};
-use llmgw_service::{Ingested, Listed, Removal, Removed, Service, Session, json, reading::Text};
+use llmgw_service::{
+    Ingested, Listed, Mark, Removal, Removed, Service, Session, json,
+    reading::{Source, Text},
+};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use utoipa::{IntoParams, ToSchema};
@@ -49,6 +52,18 @@ pub struct Which {
 #[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
+pub struct TextUpload {
+    /// The document's name.
+    pub name: String,
+    /// The source that it belongs to. Left out, it belongs to none.
+    pub source: Option<String>,
+    /// Any text that the list of documents is to give back with it.
+    pub version: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct Upload {
     /// The document's name, whose extension tells the format.
     pub name: String,
@@ -57,6 +72,12 @@ pub struct Upload {
     /// A JSON list that limits the document to these readers: `group:NAME`, `user:NAME` or `scope:PATH`. Left out,
     /// the file keeps those of its earlier version. `null` takes them away.
     pub readers: Option<String>,
+    /// An extension, such as `html`, that tells the format in place of the name's.
+    pub format: Option<String>,
+    /// The source that it belongs to. Left out, it belongs to none.
+    pub source: Option<String>,
+    /// Any text that the list of documents is to give back with it.
+    pub version: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, IntoParams)]
@@ -98,15 +119,15 @@ async fn get_document(
 }
 
 /// Add or replace a document, given as text
-#[utoipa::path(put, path = "/v1/collections/{collection}/document", tag = "documents", params(("collection" = String, Path), Which), request_body = Text, responses((status = OK, body = Ingested)))]
+#[utoipa::path(put, path = "/v1/collections/{collection}/document", tag = "documents", params(("collection" = String, Path), TextUpload), request_body = Text, responses((status = OK, body = Ingested)))]
 async fn put_text(
     State(service): Shared,
     session: Session,
     Named(collection): Named,
-    Params(Which { name }): Params<Which>,
+    Params(TextUpload { name, source, version }): Params<TextUpload>,
     request: Request,
 ) -> Answer<Ingested> {
-    put(&service, &session, &collection, name, None, request).await
+    put(&service, &session, &collection, name, Source::Text, Mark { source, version }, request).await
 }
 
 /// Add or replace a document, given as a file
@@ -115,7 +136,7 @@ async fn put_file(
     State(service): Shared,
     session: Session,
     Named(collection): Named,
-    Params(Upload { name, metadata, readers }): Params<Upload>,
+    Params(Upload { name, metadata, readers, format, source, version }): Params<Upload>,
     request: Request,
 ) -> Answer<Ingested> {
     let mut metadata: Metadata =
@@ -125,7 +146,9 @@ async fn put_file(
             json::parse(readers.as_bytes()).map_err(|it| it.within("readers"))?;
         metadata.insert(READERS_FIELD.into(), readers.into());
     }
-    put(&service, &session, &collection, name, Some(metadata), request).await
+    let read_as = format.map_or_else(|| name.clone(), |format| format!("{name}.{format}"));
+    let file = Source::File { name: read_as, metadata };
+    put(&service, &session, &collection, name, file, Mark { source, version }, request).await
 }
 
 async fn put(
@@ -133,11 +156,12 @@ async fn put(
     session: &Session,
     collection: &str,
     name: String,
-    file_metadata: Option<Metadata>,
+    source: Source,
+    mark: Mark,
     request: Request,
 ) -> Answer<Ingested> {
     let (destination, mut upload) =
-        service.begin_upload(session, collection, name, file_metadata, declared_length(&request))?;
+        service.begin_upload(session, collection, name, source, mark, declared_length(&request))?;
     read_body(request, |part| upload.push(part)).await?;
     Ok(Json(service.put_document(session, destination, upload).await?))
 }

@@ -79,7 +79,7 @@ fn render(cause: &Error, is_admin: bool) -> Response {
         Kind::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "invalid_request_error"),
         Kind::Conflict => (StatusCode::CONFLICT, "invalid_request_error"),
         Kind::TooLarge | Kind::OverWindow => (StatusCode::PAYLOAD_TOO_LARGE, "invalid_request_error"),
-        Kind::Unreadable => (StatusCode::UNPROCESSABLE_ENTITY, "invalid_request_error"),
+        Kind::Unreadable | Kind::Empty => (StatusCode::UNPROCESSABLE_ENTITY, "invalid_request_error"),
         Kind::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "server_error"),
         Kind::Upstream => (StatusCode::BAD_GATEWAY, "server_error"),
         Kind::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "server_error"),

@@ -18,6 +18,7 @@ pub mod models;
 mod operations;
 pub mod restrictions;
 pub mod retrieval;
+pub mod sources;
 pub mod tenancy;
 pub mod usage;
 
@@ -63,6 +64,7 @@ fn routes() -> (Router<App>, utoipa::openapi::OpenApi) {
         .merge(models::routes())
         .merge(collections::routes())
         .merge(documents::routes())
+        .merge(sources::routes())
         .merge(usage::routes())
         .merge(backup::routes())
         .merge(operations::routes())

@@ -1,4 +1,4 @@
-//! Probes and metrics. They need no key, and say nothing of any tenant.
+//! Probes and metrics. They need no key, and name no scope, collection or document.
 
 use super::{
     app::{Routes, Shared},
@@ -27,5 +27,8 @@ async fn readiness(State(service): Shared) -> Result<&'static str, Failure> {
 /// Metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "operations", security(()), responses((status = OK, body = String)))]
 async fn metrics(State(service): Shared) -> impl IntoResponse {
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], service.render_metrics())
+    (
+        [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        service.render_metrics().await,
+    )
 }

@@ -25,6 +25,26 @@ llmgw_protocol::limits! {
     MAX_SERVER_ERRORS: u32 = 8, count;
     /// Failures, and planned changes, in the summary of `ingest --json`. Standard error names every failure
     MAX_LISTED: usize = 10_000, count;
+    /// Files that `ingest` downloads at once, if `--jobs` is not lower
+    MAX_DOWNLOADS: usize = 4, count;
+    /// A JSON Lines file that it downloads
+    MAX_DOWNLOADED_RECORDS_BYTES: u64 = 4 << 30, bytes;
+    /// How long a bucket, a site or a Git server over HTTP may be silent
+    SOURCE_SILENCE: Duration = Duration::from_secs(60), duration;
+    /// One download from a source, or one `git` command
+    SOURCE_TIMEOUT: Duration = Duration::from_secs(3600), duration;
+    /// Tries at a bucket or site that cannot be reached, or answers 429 or 5xx
+    SOURCE_TRIES: u32 = 3, count;
+    /// The longest `Retry-After` or `Crawl-delay` of theirs that is waited out. A longer one fails the run
+    MAX_SOURCE_PAUSE: Duration = Duration::from_secs(120), duration;
+    /// Redirects from one page
+    MAX_REDIRECTS: usize = 10, count;
+    /// A sitemap once unpacked, a robots.txt, or a page of a bucket's listing
+    MAX_LISTING_BYTES: u64 = 50 << 20, bytes;
+    /// Sitemaps of one site
+    MAX_SITEMAPS: usize = 10_000, count;
+    /// Entries in one repository, bucket or site
+    MAX_ENTRIES: usize = 5_000_000, count;
     /// Documents that `import` sends at once
     IMPORT_CONCURRENCY: usize = 8, count;
     /// How long `eval --gateway` waits for one answer

@@ -19,6 +19,7 @@ mod reference;
 mod restrict;
 mod search;
 mod serve;
+mod source;
 mod text_file;
 mod usage;
 
@@ -76,8 +77,11 @@ enum Command {
     Restrict(restrict::Restrict),
     /// Show who can read a document, and why
     Readers(restrict::Readers),
-    /// Add files and folders to a collection
+    /// Add files, folders, Git repositories, S3 buckets and web sites to a collection
     Ingest(ingest::Ingest),
+    /// The sources that `ingest --source` keeps in step
+    #[command(subcommand)]
+    Source(source::Source),
     /// Show the best passages for a question
     Search(search::Search),
     /// Measure a collection on labelled questions
@@ -142,6 +146,7 @@ async fn dispatch(command: Command, out: Output) -> anyhow::Result<()> {
         Command::Restrict(command) => command.run(&client()?, out).await,
         Command::Readers(command) => command.run(&client()?, out).await,
         Command::Ingest(command) => command.run(&Client::for_bulk_work()?, out).await,
+        Command::Source(command) => command.run(&client()?, out).await,
         Command::Search(command) => command.run(&client()?, out).await,
         Command::Eval(command) => command.run(&Client::for_bulk_work()?, out).await,
         Command::Apply(command) => command.run(&client()?, out).await,

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     capacity::{Fair, aside},
     error::{Error, Kind, Result},
-    limits::{BATCH_TIMEOUT, QUESTION_TIMEOUT, RATE_LIMIT_WAIT},
+    limits::{BATCH_TIMEOUT, QUESTION_TIMEOUT, RATE_LIMIT_WAIT, UNAVAILABLE_WAIT},
     trace,
     upstream::{Failure, Upstream},
 };
@@ -29,6 +29,8 @@ use tokio::sync::{Semaphore, oneshot};
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const TRIES_ON_FAULT: u32 = 4;
+/// A server that refuses this refuses everything.
+const HARMLESS_TEXT: &str = "Hello.";
 
 type Vectors = Vec<Vec<f32>>;
 
@@ -178,51 +180,77 @@ impl Shared {
             let Some((model, batch)) = self.next_batch() else { return };
             let shared = self.clone();
             tokio::spawn(aside(async move {
-                shared.send(&model, batch).await;
+                shared.send(&model, batch, TRIES_ON_FAULT).await;
                 drop(call);
             }));
         }
     }
 
     /// Halves a refused batch until it passes or the text at fault is alone. Returns whether all passed.
-    async fn send(&self, model: &str, mut batch: Vec<Job>) -> bool {
-        match self.call_patiently(model, &batch).await {
+    async fn send(&self, model: &str, mut batch: Vec<Job>, tries: u32) -> bool {
+        let texts: Vec<_> = batch.iter().map(|job| job.text.as_str()).collect();
+        let failure = match self.call_patiently(model, &texts, &batch, tries).await {
             Ok(vectors) => {
                 batch.into_iter().zip(vectors).for_each(|(job, vector)| drop(job.reply.send(Ok(vector))));
-                true
+                return true;
             }
-            Err(failure) if batch.len() > 1 && failure.may_be_about_size() => {
-                let second = batch.split_off(batch.len().div_ceil(2));
-                let half = batch.len();
-                let passed =
-                    Box::pin(self.send(model, batch)).await & Box::pin(self.send(model, second)).await;
-                if passed {
-                    let size = self.batch_size(model).min(half);
-                    self.smaller_batches.lock().insert(model.into(), size);
-                }
-                passed
+            Err(failure) => failure,
+        };
+        let may_be_a_text =
+            failure.may_be_about_size() || matches!(failure, Failure::Refused { status: 500, .. });
+        // Servers word their refusals in too many ways for the message to tell whose fault it is.
+        let is_a_text =
+            may_be_a_text && self.call_patiently(model, &[HARMLESS_TEXT], &batch, 1).await.is_ok();
+        if is_a_text && batch.len() > 1 {
+            let second = batch.split_off(batch.len().div_ceil(2));
+            let (half, mut passed) = (batch.len(), true);
+            for part in [batch, second] {
+                // Only a text that is alone has anything to lose by a passing fault.
+                let tries = if part.len() == 1 { TRIES_ON_FAULT } else { 1 };
+                passed &= Box::pin(self.send(model, part, tries)).await;
             }
-            Err(failure) => {
-                batch.into_iter().for_each(|job| drop(job.reply.send(Err(self.error(&failure)))));
-                false
+            if passed && failure.may_be_about_size() {
+                let size = self.batch_size(model).min(half);
+                self.smaller_batches.lock().insert(model.into(), size);
             }
+            return passed;
         }
+        let mut error = self.error(&failure);
+        match (is_a_text, error.kind) {
+            (false, Kind::OverWindow) => error.kind = Kind::Upstream,
+            (true, Kind::Upstream) => {
+                error.kind = Kind::Unreadable;
+                error.message.push_str(" to one of its passages, though it takes other texts");
+            }
+            _ => {}
+        }
+        batch.into_iter().for_each(|job| drop(job.reply.send(Err(error.clone()))));
+        false
     }
 
-    async fn call_patiently(&self, model: &str, batch: &[Job]) -> Result<Vectors, Failure> {
-        let texts: Vec<_> = batch.iter().map(|job| job.text.as_str()).collect();
+    /// Gives up early when none of the jobs is waited for any more.
+    async fn call_patiently(
+        &self,
+        model: &str,
+        texts: &[&str],
+        batch: &[Job],
+        tries: u32,
+    ) -> Result<Vectors, Failure> {
         let (mut pause, mut waited, mut faults) = (FIRST_PAUSE / 2, Duration::ZERO, 0);
         let mut longer_pause = || {
             pause = LONGEST_PAUSE.min(pause * 2);
             pause
         };
         loop {
-            let failure = match self.call(model, &texts, BATCH_TIMEOUT).await {
+            let failure = match self.call(model, texts, BATCH_TIMEOUT).await {
                 Ok(vectors) => return Ok(vectors),
                 Err(failure) => failure,
             };
             let wait = match &failure {
-                Failure::Refused { status: 429, retry_after, .. } => {
+                Failure::Refused { status: 503, retry_after: None, .. } if waited >= UNAVAILABLE_WAIT => {
+                    return Err(failure);
+                }
+                Failure::Refused { status: 429 | 503, retry_after, .. } => {
                     retry_after.map_or_else(&mut longer_pause, |it| it.max(FIRST_PAUSE))
                 }
                 Failure::Unreachable(_) | Failure::Refused { status: 500.., .. }
@@ -234,10 +262,7 @@ impl Shared {
                 _ => return Err(failure),
             };
             waited = waited.saturating_add(wait);
-            if faults >= TRIES_ON_FAULT
-                || waited > RATE_LIMIT_WAIT
-                || batch.iter().all(|job| job.reply.is_closed())
-            {
+            if faults >= tries || waited > RATE_LIMIT_WAIT || batch.iter().all(|job| job.reply.is_closed()) {
                 return Err(failure);
             }
             tokio::time::sleep(wait).await;

@@ -4,10 +4,7 @@ use super::{
     text::{Text, check_metadata, file_digest},
     vector::Vector,
 };
-use crate::{
-    error::{Kind, Result},
-    json,
-};
+use crate::{error::Result, json};
 use llmgw_extract::{Converters, Extracted, Metadata, UNREAD_FILES, extract_with};
 use serde::{Deserialize, Serialize};
 
@@ -66,8 +63,7 @@ impl Source {
                 Ok(Read { digest, content: text.cleaned()?, warning: None, vectors })
             }
             Self::File { name, metadata } => {
-                let mut content =
-                    extract_with(name, bytes, converters).map_err(|cause| Kind::Unreadable.because(cause))?;
+                let mut content = extract_with(name, bytes, converters)?;
                 let warning = unread(&content.metadata);
                 content.metadata.extend(metadata.clone());
                 check_metadata(&content.metadata)?;

@@ -4,6 +4,7 @@ use super::vector::Vector;
 use crate::{
     error::{Kind, Result},
     limits::{MAX_METADATA_BYTES, MAX_NAME_BYTES},
+    use_cases::syncing::MARK_FIELD,
 };
 use llmgw_extract::{Extracted, MAX_SECTIONS, Metadata, Refusal, Section, clean};
 use llmgw_index::holds_nul;
@@ -99,9 +100,10 @@ pub fn check_document_name(name: &str) -> Result<()> {
 }
 
 pub(crate) fn check_metadata(metadata: &Metadata) -> Result<()> {
-    // The readers have a limit of their own.
+    // The readers and the mark have limits of their own.
     let mut fields = metadata.clone();
     fields.remove(READERS_FIELD);
+    fields.remove(MARK_FIELD);
     if serde_json::to_vec(&fields).expect("metadata is JSON").len() > MAX_METADATA_BYTES {
         return Err(Kind::TooLarge.because(format!("its metadata is over {} KiB", MAX_METADATA_BYTES >> 10)));
     }

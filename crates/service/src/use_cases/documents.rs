@@ -1,6 +1,6 @@
 //! The documents of a collection.
 
-use super::{ingest::Given, upload::Upload};
+use super::{ingest::Given, syncing::Mark, upload::Upload};
 use crate::{
     audit::{Event, Named},
     capacity::aside,
@@ -13,7 +13,7 @@ use crate::{
 };
 use bytes::Bytes;
 use llmgw_catalog::{Caller, Collection, own_readers};
-use llmgw_extract::{MAX_FILE_BYTES, Metadata};
+use llmgw_extract::MAX_FILE_BYTES;
 use llmgw_protocol::{Passage, READERS_FIELD};
 use llmgw_store::{Document, DocumentInfo};
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,8 @@ pub struct Listed {
     /// Whether a restriction covers it, or it has readers of its own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restricted: bool,
+    #[serde(flatten)]
+    pub mark: Mark,
 }
 
 /// Where an upload is to go. Rights are checked when it is made, and again when the document is stored.
@@ -46,6 +48,7 @@ pub struct Destination {
     collection: Collection,
     name: String,
     source: Source,
+    mark: Mark,
 }
 
 fn no_document(name: &str) -> Error {
@@ -83,11 +86,12 @@ impl Service {
         let listed = |mut document: DocumentInfo| {
             let restricted = own_readers(&document.metadata).is_some()
                 || session.catalog.restrictions_of(collection).any(|it| it.covers(&document.name));
+            let mark = Mark::take_from(&mut document.metadata);
             if !clearance.admits(&document.name, &document.metadata) {
                 document.metadata.clear();
             }
             document.metadata.remove(READERS_FIELD);
-            Listed { document, restricted }
+            Listed { document, restricted, mark }
         };
         Ok(documents.into_iter().map(listed).collect())
     }
@@ -132,25 +136,24 @@ impl Service {
         Ok(())
     }
 
-    /// With `file_metadata` the upload is a file, and without it a [`crate::reading::Text`].
     pub fn begin_upload(
         &self,
         session: &Session,
         collection: &str,
         name: String,
-        file_metadata: Option<Metadata>,
+        source: Source,
+        mark: Mark,
         declared_bytes: usize,
     ) -> Result<(Destination, Upload)> {
         let collection = session.catalog.find_writable(&session.caller()?, collection)?.clone();
         check_document_name(&name)?;
-        let source =
-            file_metadata.map_or(Source::Text, |metadata| Source::File { name: name.clone(), metadata });
+        mark.check()?;
         let upload = Upload::new(
             self.capacity.uploads.empty(&collection.owner),
             MAX_FILE_BYTES as usize,
             declared_bytes,
         )?;
-        Ok((Destination { collection, name, source }, upload))
+        Ok((Destination { collection, name, source, mark }, upload))
     }
 
     /// The work counts against the collection's owner, whoever sends the document.
@@ -175,7 +178,7 @@ impl Service {
         destination: Destination,
         bytes: Bytes,
     ) -> Result<Ingested> {
-        let Destination { collection, name, source } = destination;
+        let Destination { collection, name, source, mark } = destination;
         let generation = &collection.generation;
         let dimensions = self.calibration(&session.catalog, &generation.model).await?.dimensions;
         let claim = self.capacity.claim(&collection.owner);
@@ -192,6 +195,8 @@ impl Service {
                 }
                 _ => self.take_own_readers(session, &collection, &mut content.metadata).await?,
             }
+            mark.put_in(&mut content.metadata);
+            let warning = mark.missed_restriction(&session.catalog, &collection, &name).or(warning);
             let document = Arc::new(Document::new(name.clone(), digest, content));
             let given = Given::new(generation, vectors);
             let stored = self.ingest(session, &collection.id, document, given, &claim).await?;

@@ -19,6 +19,7 @@ mod resolve;
 pub mod restrictions;
 pub mod search;
 mod sources;
+pub mod syncing;
 mod tenancy;
 pub mod upload;
 mod usage;

@@ -130,6 +130,7 @@ impl Reading<'_> {
                 return Err(Error::internal("an index put forward a passage that its caller may not read"));
             }
             metadata.remove(READERS_FIELD);
+            metadata.remove(super::syncing::MARK_FIELD);
         }
         Ok(read)
     }

@@ -61,7 +61,10 @@ impl Service {
             page_size = MAX_PAGE;
         }
         shown.truncate(limit as usize);
-        shown.iter_mut().for_each(|it| drop(it.metadata.remove(READERS_FIELD)));
+        for document in &mut shown {
+            document.metadata.remove(READERS_FIELD);
+            document.metadata.remove(super::syncing::MARK_FIELD);
+        }
         self.audit(session, Event::UsageListed { collection: collection.path(), count: shown.len() });
         Ok(shown)
     }

@@ -8,6 +8,12 @@ app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name }}
 {{- end }}
 
+{{/* Another name than the service's pods have, or the Service would send requests to a job. */}}
+{{- define "llmgw-kb.syncSelector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}-sync
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
 {{- define "llmgw-kb.metadata" -}}
 name: {{ include "llmgw-kb.name" . }}
 namespace: {{ .Release.Namespace }}

@@ -19,6 +19,11 @@ spec:
   ingress:
     - from:
         {{- toYaml (concat $policy.from ($policy.metricsFrom | default list)) | nindent 8 }}
+        {{- if (.Values.sync).sources }}
+        - podSelector:
+            matchLabels:
+              {{- include "llmgw-kb.syncSelector" . | nindent 14 }}
+        {{- end }}
   {{- with $policy.egress }}
   egress:
     {{- toYaml . | nindent 4 }}

@@ -11,12 +11,12 @@ use super::{
     environment::{bearer, header_from, root_of, setting, without_secret},
     limits::{CONNECT_TIMEOUT, MAX_BULK_OVERLOAD_WAIT, MAX_LOADING_WAIT, MAX_OVERLOAD_WAIT, READ_TIMEOUT},
 };
-use crate::api::documents::Page;
+use crate::api::{documents::Page, sources::Shown};
 use anyhow::{Context, Result, anyhow, ensure};
 use liveness::Liveness;
 use llmgw_protocol::ErrorBody;
 use llmgw_service::{
-    DocumentInfo,
+    DocumentInfo, SourceInfo,
     limits::MAX_PAGE,
     upstream::{cause_of, message_of, url_below},
 };
@@ -151,6 +151,11 @@ impl Client {
     ) -> Result<Vec<DocumentInfo>> {
         let request = self.request(Method::GET, &["collections", collection, "documents"]);
         self.send(request.query(&Page { from: from.into(), limit: Some(limit), hidden })).await
+    }
+
+    pub async fn sources(&self, collection: &str) -> Result<Vec<SourceInfo>> {
+        let request = self.request(Method::GET, &["collections", collection, "sources"]);
+        self.send(request.query(&Shown { hidden: true })).await
     }
 
     /// Every document of a collection, a page at a time. `hidden` is as in [`Page`].

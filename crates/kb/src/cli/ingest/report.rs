@@ -6,6 +6,7 @@ use crate::cli::{
 };
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use llmgw_catalog::{Run, RunFailure};
 use llmgw_extract::Withheld;
 use llmgw_service::Ingested;
 use serde::Serialize;
@@ -22,8 +23,12 @@ pub enum Outcome {
     Changed(Action, Option<Ingested>),
     Unchanged,
     Skipped,
+    /// Skipped, for a reason that is worth a line.
+    PassedOver(String),
     Withheld(Withheld),
     Failed(String),
+    /// A failure, after which the stored text is out of date.
+    Empty(String),
 }
 
 #[derive(Default, Serialize)]
@@ -37,14 +42,8 @@ struct Summary {
     failed: u64,
     passages: usize,
     embedded: usize,
-    failures: Vec<Failure>,
+    failures: Vec<RunFailure>,
     plan: Vec<Planned>,
-}
-
-#[derive(Serialize)]
-struct Failure {
-    document: String,
-    cause: String,
 }
 
 #[derive(Serialize)]
@@ -75,15 +74,13 @@ impl Report {
         match outcome {
             Outcome::Unchanged => summary.unchanged += 1,
             Outcome::Skipped => summary.skipped += 1,
-            Outcome::Withheld(reason) => {
-                summary.skipped += 1;
-                self.bar.suspend(|| eprintln!("{shown}: skipped: {reason}"));
-            }
-            Outcome::Failed(cause) => {
+            Outcome::PassedOver(why) => self.pass_over(&shown, &why),
+            Outcome::Withheld(reason) => self.pass_over(&shown, &reason.to_string()),
+            Outcome::Failed(cause) | Outcome::Empty(cause) => {
                 summary.failed += 1;
                 self.bar.suspend(|| eprintln!("{shown}: {}", printable(&cause)));
                 if summary.failures.len() < MAX_LISTED {
-                    summary.failures.push(Failure { document, cause });
+                    summary.failures.push(RunFailure { document, cause });
                 }
             }
             Outcome::Changed(action, ingested) => {
@@ -111,8 +108,17 @@ impl Report {
         Ok(())
     }
 
-    /// Prints the summary, and returns how many documents failed.
-    pub fn finish(self) -> Result<u64> {
+    fn pass_over(&mut self, shown: &str, why: &str) {
+        self.summary.skipped += 1;
+        self.bar.suspend(|| eprintln!("{shown}: skipped: {}", printable(why)));
+    }
+
+    pub fn added(&self) -> u64 {
+        self.summary.added
+    }
+
+    /// Prints the summary, and gives what the service keeps of it.
+    pub fn finish(self, error: Option<&anyhow::Error>) -> Result<Run> {
         self.bar.finish_and_clear();
         let Summary {
             dry_run, added, updated, unchanged, removed, skipped, failed, passages, embedded, ..
@@ -126,6 +132,7 @@ impl Report {
                 false => format!("{counts}; {passages} passages written, {embedded} embedded"),
             }
         })?;
-        Ok(failed)
+        let (failures, error) = (self.summary.failures, error.map(|cause| format!("{cause:#}")));
+        Ok(Run { added, updated, unchanged, removed, skipped, failed, failures, error }.shortened())
     }
 }

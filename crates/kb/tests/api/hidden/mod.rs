@@ -42,8 +42,11 @@ async fn hidden_documents_change_nothing(store: fn() -> Scratch, first_seed: u64
                 twin.admin.post("/v1/import", line).await.ok();
             }
             for probe in probes {
-                let (got, expected) =
+                let (got, mut expected) =
                     (ask(&whole.admin, caller, &probe).await, ask(&twin.admin, caller, &probe).await);
+                if probe.route == probes::SOURCES {
+                    withhold_runs(&world, caller, &probe, &got, &mut expected);
+                }
                 assert_eq!(got, expected, "seed {seed}: {caller:?}: {probe:?}");
                 with_text.extend(got.to_string().contains(world::IN_EVERY_TEXT).then_some(probe.route));
             }
@@ -72,6 +75,18 @@ async fn hidden_documents_change_nothing(store: fn() -> Scratch, first_seed: u64
     // Two services that answered nothing, or hid nothing, would agree too.
     assert!(hidden > 20 && restricted_but_read > 20, "{hidden} {restricted_but_read}");
     assert!(probes::GIVING_TEXT.iter().all(|route| with_text.contains(route)), "{with_text:?}");
+}
+
+/// A run was told of every document, so the twin's is no more fit to show. It must be withheld if any document is
+/// hidden, and may be if one could be.
+fn withhold_runs(world: &World, caller: &Caller, probe: &Probe, got: &Value, expected: &mut Value) {
+    let collection = world.collections.iter().find(|it| probe.path.contains(&world::escaped(it))).unwrap();
+    let hides = world.seen_by(caller, collection).len() < world.documents_of(collection).count();
+    if hides || got[1][0]["last_run"].is_null() {
+        for source in expected[1].as_array_mut().into_iter().flatten() {
+            (source["last_run"], source["locations"]) = (Value::Null, json!([]));
+        }
+    }
 }
 
 /// The salt of each collection that the caller reads. A request with nothing to search for gets the same.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 /// They take no key, and say nothing of any one collection.
 pub const OF_NO_TENANT: [&str; 3] = ["GET /healthz", "GET /readyz", "GET /metrics"];
+pub const SOURCES: &str = "GET /v1/collections/{collection}/sources";
 pub const GIVING_TEXT: [&str; 8] = [
     "POST /v1/search",
     "POST /v1/passage",
@@ -110,8 +111,10 @@ fn readings(world: &World, caller: &Caller, collection: &String) -> Vec<Probe> {
         probe("GET /v1/collections/{collection}/unused", collection, "", ""),
         probe("GET /v1/collections/{collection}/unused", collection, "limit=1&from=hr", ""),
         probe("GET /v1/collections/{collection}/unanswered", collection, "", ""),
+        probe(SOURCES, collection, "", ""),
     ];
     if !caller.writes {
+        probes.push(probe(SOURCES, collection, "hidden=true", ""));
         probes.push(probe("GET /v1/collections/{collection}/documents", collection, "hidden=true", ""));
     }
     for (number, name) in world.documents_of(collection).map(|document| &document.name).enumerate() {
@@ -146,6 +149,16 @@ pub fn writing(world: &World, caller: &Caller) -> Vec<Probe> {
         post("POST /v1/collections", json!({"path": collection, "model": "first"})),
         probe("PATCH /v1/collections/{collection}", collection, "", json!({"context": 900})),
     ];
+    for name in ["hr", "legal", "new"] {
+        let run = json!({"name": name, "run": {"added": 1}});
+        probes.push(probe(
+            "DELETE /v1/collections/{collection}/sources",
+            collection,
+            &format!("name={name}"),
+            "",
+        ));
+        probes.push(probe("POST /v1/collections/{collection}/sources", collection, "", run));
+    }
     let side = escaped(r#"{"side": true}"#);
     for query in ["prefix=hr&dry_run=true", &format!("filter={side}&dry_run=true"), "prefix=legal/"] {
         probes.push(probe("DELETE /v1/collections/{collection}/documents", collection, query, ""));

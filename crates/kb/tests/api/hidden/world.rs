@@ -10,6 +10,7 @@ const WORDS: &str = "leave salary merger laptop travel bonus office policy notic
     pension review contract hiring severance parking badge payroll plan";
 const FOLDERS: [&str; 6] = ["", "hr/", "hr/payroll/", "hr-public/", "legal/", "büro/"];
 const PREFIXES: [&str; 8] = ["hr/", "hr/", "hr/payroll/", "hr", "legal/", "büro/", "legal/merger", ""];
+const SOURCES: [&str; 3] = ["hr", "legal", "büro"];
 const USERS: [&str; 3] = ["ann", "bob", "hr"];
 const GROUPS: [&str; 4] = ["hr", "legal", "eng", "ann"];
 
@@ -139,6 +140,16 @@ impl World {
             }
             self.documents.push(Document { collection: collection.into(), name, sections, readers: own });
         }
+        // Runs that name and count all of a folder's documents.
+        for source in SOURCES {
+            let names = self.documents_of(collection).map(|it| &it.name).filter(|it| is_within(it, source));
+            let names: Vec<_> = names.collect();
+            let failures: Vec<_> =
+                names.iter().map(|name| json!({"document": name, "cause": "bad"})).collect();
+            let run = json!({"failed": names.len(), "failures": failures, "error": format!("at {names:?}")});
+            let report = json!({"name": source, "locations": names, "run": run});
+            admin.post(&format!("/v1/collections/{}/sources", escaped(collection)), report).await.ok();
+        }
         for _ in 0..rng.usize(..4) {
             let (prefix, readers) = (rng.choice(PREFIXES).unwrap(), readers(rng, scopes));
             let body = json!({"collection": collection, "prefix": prefix, "readers": readers});
@@ -229,6 +240,12 @@ impl World {
         names.filter(|name| self.conditions(collection, name).iter().all(meets)).collect()
     }
 
+    fn shows_source(&self, caller: &Caller, record: &Value) -> bool {
+        let collection = self.collections.iter().find(|it| record["collection"] == self.id_of(it)).unwrap();
+        let conditions = self.conditions(collection, &format!("{}/", record["name"].as_str().unwrap()));
+        conditions.iter().all(|readers| readers.iter().any(|reader| caller.names.contains(reader)))
+    }
+
     pub fn id_of(&self, collection: &str) -> &str {
         &self.ids[self.collections.iter().position(|it| it == collection).unwrap()]
     }
@@ -238,6 +255,10 @@ impl World {
         let mut line: Value = serde_json::from_str(line).unwrap();
         if let Some(records) = line.pointer_mut("/catalog/records") {
             records.as_array_mut().unwrap().retain(|it| it[0] != "restriction" && it[0] != "own_readers");
+            records
+                .as_array_mut()
+                .unwrap()
+                .retain(|it| it[0] != "source" || self.shows_source(caller, &it[1]));
         }
         if let Some(entry) = line.get_mut("document") {
             let collection =
