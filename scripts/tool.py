@@ -131,6 +131,11 @@ def kubernetes() -> Path:
     return conda("kubernetes", "kubernetes-server ==1.34.3", "kubernetes-client ==1.34.3", "etcd ==3.4.16")
 
 
+def seaweedfs() -> Path:
+    """An S3 server."""
+    return conda("seaweedfs", "seaweedfs ==4.18") / "weed"
+
+
 def promtool() -> Path:
     """conda-forge's Prometheus comes without it. Debian 12 has it in `prometheus`, later ones apart."""
     if found := shutil.which("promtool"):
@@ -189,6 +194,17 @@ def pgbouncer() -> Path:
 
     with _otherwise("Put pgbouncer on PATH: brew install pgbouncer"), _cache_for_servers():
         return cached("apt-pgbouncer", "pgbouncer", fill) / "pgbouncer"
+
+
+def tesseract() -> Path:
+    return _on_path_or_from_conda("tesseract", "tesseract ==5.5.3", "Put Tesseract on PATH.")
+
+
+def libreoffice() -> Path:
+    """Its packages work only where they are installed, so it is not fetched."""
+    if found := shutil.which("soffice"):
+        return Path(found)
+    raise Failure("Put soffice on PATH: apt-get install libreoffice-{writer,calc,impress}-nogui")
 
 
 def _prepare_apt(program: str, folder: Path) -> None:
@@ -263,12 +279,15 @@ TOOLS: dict[str, Callable[..., Path]] = {
     "ext-proc-python": ext_proc_python,
     "helm": helm,
     "kubernetes": kubernetes,
+    "libreoffice": libreoffice,
     "litellm": litellm,
     "llama-server": llama_server,
     "pgbouncer": pgbouncer,
     "postgres": postgres,
     "promtool": promtool,
     "python": python,
+    "seaweedfs": seaweedfs,
+    "tesseract": tesseract,
     "wasm-cargo": wasm_cargo,
 }
 

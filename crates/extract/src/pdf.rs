@@ -2,6 +2,7 @@
 //! from the geometry, in that order.
 
 mod aligned_tables;
+mod annotations;
 mod canvas;
 mod columns;
 mod file;
@@ -11,11 +12,13 @@ mod headings;
 mod hyphens;
 mod lines;
 mod margins;
+mod marks;
 mod paragraphs;
 mod ruled_tables;
+mod scans;
 mod words;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use hayro_interpret::InterpreterCache;
 
@@ -26,10 +29,10 @@ use self::headings::Headings;
 use self::hyphens::Vocabulary;
 use self::paragraphs::Paragraph;
 use crate::table::Table;
-use crate::{Builder, Refusal};
+use crate::{Builder, Refusal, attachments, convert};
 
 /// The metadata field that lists the pages which are pictures, damaged, or in fonts that hide their text.
-const UNREAD_PAGES: &str = "unread_pages";
+pub(crate) const UNREAD_PAGES: &str = "unread_pages";
 
 const MAX_ASIDE_WORDS: usize = 30;
 
@@ -41,7 +44,7 @@ struct Layer {
     grids: Vec<Grid>,
     /// Whether most of the page runs another way, as beside a watermark or a stamp in the margin.
     is_aside: bool,
-    /// The running header and footer, on the page that first has them.
+    /// The running header and footer, where they say something new.
     running: Vec<String>,
 }
 
@@ -62,18 +65,61 @@ struct BodyType {
 pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     let pdf = file::open(bytes)?;
     out.metadata = file::properties(&pdf);
+    let files = file::portfolio(&pdf);
+    if !files.is_empty() {
+        return files.into_iter().try_for_each(|(name, content)| match content.decoded() {
+            Ok(bytes) => attachments::read(&name, &bytes, out),
+            Err(_) => {
+                attachments::note(&name, "it is damaged", out);
+                Ok(())
+            }
+        });
+    }
+    let has_stale_fields = file::has_stale_fields(&pdf);
     let cache = InterpreterCache::new();
     let mut fonts = Fonts::new(&pdf);
     let mut drawings = Vec::new();
     let mut held_bytes = 0;
     for page in pdf.pages().iter() {
-        let drawing = canvas::draw(page, &cache, &mut fonts)?;
+        let drawing = canvas::draw(page, &cache, &mut fonts, has_stale_fields)?;
         held_bytes += drawing.words().map(|word| word.text.len() + 1).sum::<usize>();
         out.afford(held_bytes)?;
         drawings.push(drawing);
     }
-    report_unread_pages(&drawings, out)?;
+    // After all other pages, so that those are read even if the time runs out here.
+    let mut failure = None;
+    for (page, drawing) in pdf.pages().iter().zip(&mut drawings) {
+        if drawing.resolution > 0.0
+            && drawing.obstacle() == Some(Refusal::Scanned)
+            && out.converters.can_recognise()
+        {
+            match convert::recognise(&scans::picture(page, &cache, drawing.resolution), &out.converters) {
+                Ok(mut pages) => match pages.pop().filter(|page| !page.lines.is_empty()) {
+                    Some(page) => *drawing = scans::drawing(page),
+                    None => failure = Some(Refusal::Illegible),
+                },
+                Err(cause) => failure = Some(cause),
+            }
+        }
+    }
+    report_unread_pages(&drawings, out).map_err(|obstacle| failure.unwrap_or(obstacle))?;
+    lay_out(drawings, file::outline(&pdf), out)
+}
 
+/// Reads a picture as a scan. Only a TIFF has several pages.
+pub(crate) fn read_picture(name: &str, bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
+    if !out.converters.can_recognise() {
+        return Err(Refusal::unsupported(name));
+    }
+    convert::check_picture(bytes)?;
+    let pages = convert::recognise(bytes, &out.converters)?;
+    if pages.iter().all(|page| page.lines.is_empty()) {
+        return Err(Refusal::Wordless);
+    }
+    lay_out(pages.into_iter().map(scans::drawing).collect(), Vec::new(), out)
+}
+
+fn lay_out(drawings: Vec<Drawing>, outline: Vec<(String, usize)>, out: &mut Builder) -> Result<(), Refusal> {
     let body = body_type(drawings.iter().flat_map(Drawing::words));
     let vocabulary = Vocabulary::new(drawings.iter().flat_map(Drawing::words));
     let mut layers = Vec::new();
@@ -87,19 +133,23 @@ pub(crate) fn read(bytes: &[u8], out: &mut Builder) -> Result<(), Refusal> {
     margins::remove_running_lines(&mut layers, body);
 
     let mut blocks = Vec::new();
-    let mut asides = HashSet::new();
+    // The last page that each stamp or watermark was on.
+    let mut asides = HashMap::new();
     for Layer { page, words, grids, is_aside, running, .. } in layers {
         if is_aside {
             let text = vocabulary.join_all(&lines::lines(words));
-            blocks.extend(asides.insert(text.clone()).then_some((page, Block::Aside(text))));
+            let is_new = asides.insert(text.clone(), page).is_none_or(|last| last + 1 < page);
+            blocks.extend(is_new.then_some((page, Block::Aside(text))));
             continue;
         }
+        let first = blocks.len();
         for flow in columns::in_reading_order(words, grids) {
             paragraphs::append(flow, page, body, &vocabulary, &mut blocks);
         }
+        paragraphs::finish_sentence(&mut blocks, first, &vocabulary);
         blocks.extend(running.into_iter().map(|text| (page, Block::Aside(text))));
     }
-    let headings = Headings::new(&blocks, file::outline(&pdf), body);
+    let headings = Headings::new(&blocks, outline, body);
     write(blocks, &headings, out)
 }
 

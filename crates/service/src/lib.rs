@@ -15,6 +15,7 @@ pub mod limits;
 pub mod metrics;
 mod passages;
 pub mod reading;
+mod recap;
 mod rerank;
 mod secrets;
 mod service;
@@ -49,5 +50,6 @@ pub use use_cases::{
     removal::{Removal, Removed},
     restrictions::{DocumentReaders, RestrictionInfo},
     search::{Found, Hit},
+    syncing::{Mark, RunReport, SourceInfo},
     upload::Upload,
 };

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{Cursor, Read};
 
+use percent_encoding::percent_decode_str;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
@@ -24,6 +25,8 @@ pub(super) struct Package<'a> {
 #[derive(Default)]
 pub(super) struct Links {
     by_id: HashMap<String, String>,
+    /// Of links to the web, by their ids.
+    addresses: HashMap<String, String>,
     /// The last word of the type, and the part.
     by_kind: Vec<(String, String)>,
 }
@@ -33,22 +36,29 @@ impl Links {
         self.by_id.get(id?).map(String::as_str)
     }
 
+    pub fn address(&self, id: Option<&str>) -> Option<&str> {
+        self.addresses.get(id?).map(String::as_str)
+    }
+
     pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &str> {
         self.by_kind.iter().filter(move |(known, _)| known == kind).map(|(_, part)| part.as_str())
     }
 }
 
 impl<'a> Package<'a> {
+    pub fn new(bytes: &'a [u8]) -> Option<Self> {
+        let archive = ZipArchive::new(Cursor::new(bytes)).ok()?;
+        let names = archive.file_names_raw().map(|name| normalise("", &String::from_utf8_lossy(name)));
+        Some(Self { indexes: names.zip(0..).collect(), archive, unpacked: 0 })
+    }
+
     /// Opens a file and finds its main part, which must be a `kind`: a document, workbook or presentation.
     pub fn open(bytes: &'a [u8], kind: &str) -> Result<(Self, String), Refusal> {
         if bytes.starts_with(COMPOUND_FILE) {
             return Err(compound_file(bytes));
         }
-        let archive = ZipArchive::new(Cursor::new(bytes))
-            .map_err(|_| Refusal::corrupt("not an Office file, or one that was cut short"))?;
-        let names = archive.file_names_raw().map(|name| normalise("", &String::from_utf8_lossy(name)));
-        let indexes = names.zip(0..).collect();
-        let mut package = Self { archive, indexes, unpacked: 0 };
+        let mut package = Self::new(bytes)
+            .ok_or_else(|| Refusal::corrupt("not an Office file, or one that was cut short"))?;
         let links = package.links("")?;
         let main = links
             .of_kind("officeDocument")
@@ -118,7 +128,9 @@ impl<'a> Package<'a> {
         for link in self.tree(&listing)?.children {
             let [id, kind, target] =
                 ["Id", "Type", "Target"].map(|name| link.attribute(name).unwrap_or_default());
-            if link.attribute("TargetMode") != Some("External") {
+            if link.attribute("TargetMode") == Some("External") {
+                links.addresses.insert(id.to_owned(), target.to_owned());
+            } else {
                 let target = normalise(folder, target);
                 links.by_id.insert(id.to_owned(), target.clone());
                 links.by_kind.push((kind.rsplit('/').next().unwrap_or(kind).to_owned(), target));
@@ -146,7 +158,7 @@ fn compound_file(bytes: &[u8]) -> Refusal {
 }
 
 /// The name of the part that `target` means from `folder`. Letter case does not count in part names.
-fn normalise(folder: &str, target: &str) -> String {
+pub(super) fn normalise(folder: &str, target: &str) -> String {
     let folder = if target.starts_with('/') { "" } else { folder };
     let mut steps = Vec::new();
     for step in folder.split('/').chain(target.split(['/', '\\'])) {
@@ -156,5 +168,5 @@ fn normalise(folder: &str, target: &str) -> String {
             _ => steps.push(step),
         }
     }
-    steps.join("/").replace("%20", " ").to_lowercase()
+    percent_decode_str(&steps.join("/")).decode_utf8_lossy().to_lowercase()
 }

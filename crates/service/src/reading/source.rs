@@ -4,11 +4,8 @@ use super::{
     text::{Text, check_metadata, file_digest},
     vector::Vector,
 };
-use crate::{
-    error::{Kind, Result},
-    json,
-};
-use llmgw_extract::{Extracted, Metadata, extract};
+use crate::{error::Result, json};
+use llmgw_extract::{Converters, Extracted, Metadata, UNREAD_FILES, extract_with};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,7 +54,7 @@ impl Footprint {
 }
 
 impl Source {
-    pub(crate) fn read(&self, bytes: &[u8]) -> Result<Read> {
+    pub(crate) fn read(&self, bytes: &[u8], converters: &Converters) -> Result<Read> {
         match self {
             Self::Text => {
                 let mut text = json::parse::<Text>(bytes)?.with_readers_in_metadata();
@@ -66,14 +63,20 @@ impl Source {
                 Ok(Read { digest, content: text.cleaned()?, warning: None, vectors })
             }
             Self::File { name, metadata } => {
-                let mut content = extract(name, bytes).map_err(|cause| Kind::Unreadable.because(cause))?;
-                let unread = content.metadata.get("unread_pages");
-                let warning =
-                    unread.map(|pages| format!("pages {pages} are scanned or damaged, and were left out"));
+                let mut content = extract_with(name, bytes, converters)?;
+                let warning = unread(&content.metadata);
                 content.metadata.extend(metadata.clone());
                 check_metadata(&content.metadata)?;
                 Ok(Read { content, digest: file_digest(bytes, metadata), warning, vectors: Vec::new() })
             }
         }
     }
+}
+
+/// What a file holds that was not read.
+fn unread(metadata: &Metadata) -> Option<String> {
+    let pages = metadata.get("unread_pages");
+    let pages = pages.map(|pages| format!("pages {pages} are scanned or damaged, and were left out"));
+    let files = metadata.get(UNREAD_FILES).map(|files| format!("files inside it were left out: {files}"));
+    pages.or(files)
 }
