@@ -104,7 +104,7 @@ fn header_lines(lines: &[Line], columns: &[Span], body: BodyType) -> usize {
 }
 
 /// The runs of words in a line that are too close to be in different cells.
-fn phrases(line: &Line) -> impl Iterator<Item = &[Word]> {
+pub(super) fn phrases(line: &Line) -> impl Iterator<Item = &[Word]> {
     line.words.chunk_by(|a, b| b.left - a.right < MIN_CELL_GAP * line.size)
 }
 

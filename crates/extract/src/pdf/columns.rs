@@ -188,8 +188,9 @@ impl Strip {
         };
         let is_staggered = self.lines.iter().filter(is_level).count() * 3 < fewer;
         // Figures beside names are a table, in whichever order they were drawn.
-        let has_name =
-            |line: &&Line| self.lines.iter().any(|name| (name.baseline - line.baseline).abs() < 1.0);
+        let has_name = |line: &&Line| {
+            self.lines.iter().any(|name| (name.baseline - line.baseline).abs() < 0.4 * line.size)
+        };
         let rows =
             right.lines.iter().filter(|line| is_figure(&line.words)).take(MAX_ROWS).filter(has_name).count();
         if rows * 2 > fewer.min(MAX_ROWS) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hayro_interpret::kurbo::Rect;
 
 use super::BodyType;
-use super::aligned_tables::is_figure;
+use super::aligned_tables::{is_figure, phrases};
 use super::geometry::{Grid, Span, Word, merge_spans};
 use super::hyphens::Vocabulary;
 use super::lines::{Line, is_bold, lines};
@@ -141,7 +141,7 @@ impl Lattice {
             }
             rows[row].push((cell, lines));
         }
-        if lacks_names(&rows, words, area) {
+        if lacks_columns(&rows) || lacks_names(&rows, words, area) {
             return None;
         }
         // A row in which no cell starts is only the lower part of those above.
@@ -198,6 +198,13 @@ impl Lattice {
 
 fn is_drawn(rules: &[Rule], at: f64, position: f64) -> bool {
     rules.iter().any(|rule| (rule.at - at).abs() <= NEAR && (rule.span.0..=rule.span.1).contains(&position))
+}
+
+/// Whether cells hold several figures side by side, between which no line is drawn.
+fn lacks_columns(rows: &[Vec<(Cell, Vec<Line>)>]) -> bool {
+    let is_figure = |words: &&[Word]| is_figure(words) && words.iter().any(|word| is_value(&word.text));
+    let lines = rows.iter().flatten().flat_map(|(_, lines)| lines);
+    lines.filter(|line| phrases(line).filter(is_figure).count() > 1).count() >= 3
 }
 
 /// Whether the lines are drawn only around the figures, and the names of the rows stand to their left.
