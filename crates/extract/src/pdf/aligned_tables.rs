@@ -141,7 +141,8 @@ fn header(lines: &[Line], columns: &[Span], body: BodyType, vocabulary: &Vocabul
     let mut above: Vec<Vec<Word>> = vec![Vec::new(); columns.len()];
     // Each as wide as its figures and the names that are its alone. Those stand lowest.
     let mut extents = columns.to_vec();
-    for (height, line) in lines.iter().rev().enumerate() {
+    for line in lines.iter().rev() {
+        let has_name: Vec<bool> = above.iter().map(|words| !words.is_empty()).collect();
         for phrase in phrases(line) {
             // The names of narrow columns can be hardly more than a space apart.
             let names: Vec<&[Word]> = phrase.chunk_by(|a, b| b.left - a.right < 0.45 * a.size).collect();
@@ -151,9 +152,11 @@ fn header(lines: &[Line], columns: &[Span], body: BodyType, vocabulary: &Vocabul
                 let (mut named, (left, right)) =
                     (under(name, &extents), (name[0].left, name[name.len() - 1].right));
                 let between = overlapped(&extents, (left.midpoint(right), left.midpoint(right)));
-                if height > 0 && between.is_empty() && (2..columns.len()).contains(&between.start) {
+                // A name that is centred between two columns, which have names of their own, is of both.
+                let is_between = between.is_empty() && (2..columns.len()).contains(&between.start);
+                if is_between && has_name[between.start - 1] && has_name[between.start] {
                     named = named.start.min(between.start - 1)..named.end.max(between.start + 1);
-                } else if height == 0 && named.len() == 1 {
+                } else if named.len() == 1 && !has_name[named.start] {
                     let extent = &mut extents[named.start];
                     *extent = (extent.0.min(left), extent.1.max(right));
                 }

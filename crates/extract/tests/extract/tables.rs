@@ -147,3 +147,20 @@ fn accounts_keep_their_years_and_currency_signs() {
     ];
     assert_eq!(page(&[], &texts), expected);
 }
+
+#[test]
+fn a_name_that_is_centred_beside_a_taller_one_has_only_its_own_column() {
+    let texts = [
+        (50, 100, "Euros"),
+        (200, 100, "Rigid"),
+        (200, 112, "Boxes"),
+        (255, 106, "Total sum"),
+        (50, 126, "Sales"),
+        (210, 126, "900"),
+        (285, 126, "990"),
+        (50, 138, "Costs"),
+        (210, 138, "500"),
+        (285, 138, "550"),
+    ];
+    assert_eq!(page(&[], &texts)[0], "Euros: Sales; Rigid Boxes: 900; Total sum: 990");
+}
