@@ -13,8 +13,6 @@ use crate::{
     },
 };
 use fixedbitset::FixedBitSet;
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use std::{borrow::Cow, sync::Arc};
 
 /// The live postings of a shorter list are counted afresh for each search.
@@ -26,8 +24,8 @@ const POSTINGS_A_LOOKUP: usize = 12;
 pub struct Part {
     pub segment: Arc<Segment>,
     pub deletions: Arc<Deletions>,
-    /// Set in a part that is narrowed for one search: how many live passages hold each term asked for so far.
-    counted: Option<Arc<Mutex<FxHashMap<Term, usize>>>>,
+    /// Whether it lasts for one search, and its deletions are that caller's own.
+    is_narrowed: bool,
 }
 
 #[derive(Clone)]
@@ -54,7 +52,7 @@ impl Part {
         let mut live = FixedBitSet::with_capacity(segment.slots().len());
         live.insert_range(..);
         let deletions = Deletions { live, slots: Vec::new(), count: 0, length: 0 };
-        Self { segment: segment.into(), deletions: deletions.into(), counted: None }
+        Self { segment: segment.into(), deletions: deletions.into(), is_narrowed: false }
     }
 
     /// As if all other slots were deleted. It does not list them, so it can be neither merged nor saved.
@@ -67,7 +65,7 @@ impl Part {
             self.segment.total_length - live.ones().map(length_of).sum::<u64>()
         };
         let deletions = Deletions { live, slots: Vec::new(), count, length }.into();
-        Self { segment: self.segment.clone(), deletions, counted: Some(Arc::default()) }
+        Self { segment: self.segment.clone(), deletions, is_narrowed: true }
     }
 
     pub fn passages(&self) -> usize {
@@ -103,8 +101,8 @@ impl Part {
         if all.len() < LONG_LIST {
             return all.len() - count_deleted();
         }
-        if let Some(counted) = &self.counted {
-            return *counted.lock().entry(term).or_insert_with(|| all.len() - count_deleted());
+        if self.is_narrowed {
+            return self.segment.dense_terms.count_among(term, all, live);
         }
         let (seen, mut found) = self.segment.deleted_postings.lock().get(&term).copied().unwrap_or_default();
         match deleted.get(seen..) {

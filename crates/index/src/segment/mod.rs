@@ -7,6 +7,7 @@ pub mod merge;
 
 pub use build::{NewDocument, NewPassage};
 
+use crate::words::dense::DenseTerms;
 use crate::{best::Slot, layout::Shape, vectors::Vectors};
 use bytemuck::{Pod, Zeroable};
 use columns::{Column, Columns};
@@ -40,6 +41,7 @@ pub struct Segment {
     pub is_claimed: AtomicBool,
     /// For frequent terms: how many deleted slots have been looked up in its postings, and how many found.
     pub deleted_postings: Mutex<FxHashMap<u64, (usize, usize)>>,
+    pub dense_terms: DenseTerms,
 }
 
 pub struct File {
@@ -51,7 +53,8 @@ pub struct File {
 impl Segment {
     pub fn new(columns: Columns, file: Option<File>) -> Self {
         let total_length = columns.get::<u32>(Column::Lengths).iter().map(|&it| u64::from(it)).sum();
-        Self { columns, file, total_length, is_claimed: false.into(), deleted_postings: Mutex::default() }
+        let (is_claimed, deleted_postings, dense_terms) = Default::default();
+        Self { columns, file, total_length, is_claimed, deleted_postings, dense_terms }
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,6 +1,7 @@
 //! The lexical half of a search: terms, their postings, and BM25.
 
 mod bm25;
+pub mod dense;
 mod marks;
 pub mod max_score;
 pub mod postings;
