@@ -13,9 +13,9 @@ pub struct Clearance {
     pub is_admin: bool,
     /// The readers that the caller is, in order.
     pub names: Arc<[String]>,
-    pub hidden_prefixes: Vec<String>,
+    pub hidden_prefixes: Arc<Vec<String>>,
     /// The ids of the restrictions that hide those.
-    pub unmet: Vec<String>,
+    pub unmet: Arc<Vec<String>>,
     /// Whether documents of the collection may have readers of their own.
     pub has_own_readers: bool,
 }
@@ -72,8 +72,8 @@ impl Catalog {
         let new: Vec<_> =
             self.restrictions_of(collection).filter(|it| !is_met(it) && !known.contains(&it.id)).collect();
         for restriction in new {
-            clearance.hidden_prefixes.extend(restriction.spellings());
-            clearance.unmet.push(restriction.id.clone());
+            Arc::make_mut(&mut clearance.hidden_prefixes).extend(restriction.spellings());
+            Arc::make_mut(&mut clearance.unmet).push(restriction.id.clone());
         }
         clearance
     }

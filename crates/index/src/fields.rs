@@ -113,9 +113,9 @@ pub fn read_by<'a>(reader: &str, fields: &Dictionary<'a>) -> &'a [u32] {
         .postings(fields.find((xxh3_64(READERS_FIELD.as_bytes()), &[&[STRING], reader.as_bytes()].concat())))
 }
 
-/// The documents whose names start with the prefix.
-pub fn named_with<'a>(prefix: &str, fields: &Dictionary<'a>) -> &'a [u32] {
-    fields.postings(starting_with(prefix, xxh3_64(NAME_FIELD.as_bytes()), fields))
+/// The entries of the documents whose names start with the prefix.
+pub fn named_with(prefix: &str, fields: &Dictionary) -> Range<usize> {
+    starting_with(prefix, xxh3_64(NAME_FIELD.as_bytes()), fields)
 }
 
 fn starting_with(prefix: &str, head: u64, fields: &Dictionary) -> Range<usize> {

@@ -52,7 +52,7 @@ fn narrowed(
     let (segment, live) = (&*part.segment, &part.deletions.live);
     let (fields, documents) = (segment.fields(), segment.documents());
     let with_readers = fields::with_readers(&fields);
-    let under_prefixes: Vec<_> = hidden_prefixes.iter().map(|it| fields::named_with(it, &fields)).collect();
+    let under_prefixes = documents_under(segment, hidden_prefixes);
     if with_readers.is_empty() && under_prefixes.iter().all(|documents| documents.is_empty()) {
         return None;
     }
@@ -69,6 +69,18 @@ fn narrowed(
     let mut visible = live.clone();
     visible.difference_with(&segment.slots_of_documents(hidden));
     Some(part.with_only(visible))
+}
+
+fn documents_under<'a>(segment: &'a Segment, prefixes: &[String]) -> Vec<&'a [u32]> {
+    if prefixes.is_empty() {
+        return Vec::new();
+    }
+    let (fields, mut known) = (segment.fields(), segment.restricted_prefixes.lock());
+    let mut entries = |prefix: &String| match known.get(prefix) {
+        Some(entries) => entries.clone(),
+        None => known.entry(prefix.clone()).or_insert(fields::named_with(prefix, &fields)).clone(),
+    };
+    prefixes.iter().map(|prefix| fields.postings(entries(prefix))).collect()
 }
 
 fn set_of<'a>(segment: &Segment, lists: impl IntoIterator<Item = &'a [u32]>) -> FixedBitSet {

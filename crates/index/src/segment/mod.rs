@@ -42,6 +42,8 @@ pub struct Segment {
     /// For frequent terms: how many deleted slots have been looked up in its postings, and how many found.
     pub deleted_postings: Mutex<FxHashMap<u64, (usize, usize)>>,
     pub dense_terms: DenseTerms,
+    /// For each prefix that a restriction has hidden: the entries of its documents in the fields.
+    pub restricted_prefixes: Mutex<FxHashMap<String, Range<usize>>>,
 }
 
 pub struct File {
@@ -53,8 +55,8 @@ pub struct File {
 impl Segment {
     pub fn new(columns: Columns, file: Option<File>) -> Self {
         let total_length = columns.get::<u32>(Column::Lengths).iter().map(|&it| u64::from(it)).sum();
-        let (is_claimed, deleted_postings, dense_terms) = Default::default();
-        Self { columns, file, total_length, is_claimed, deleted_postings, dense_terms }
+        let (is_claimed, deleted_postings, dense_terms, restricted_prefixes) = Default::default();
+        Self { columns, file, total_length, is_claimed, deleted_postings, dense_terms, restricted_prefixes }
     }
 
     pub fn bytes(&self) -> usize {

@@ -22,7 +22,7 @@ pub(super) fn salt_parts(
     named_by: &[Vec<String>],
 ) -> Vec<String> {
     let mut views: Vec<_> = (collections.iter().zip(clearances).zip(named_by))
-        .map(|((collection, clearance), named_by)| (&collection.id, &clearance.unmet, named_by))
+        .map(|((collection, clearance), named_by)| (&collection.id, &*clearance.unmet, named_by))
         .filter(|(_, unmet, named_by)| !unmet.is_empty() || !named_by.is_empty())
         .collect();
     views.sort();
