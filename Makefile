@@ -115,7 +115,7 @@ format: ## Format the Rust and Python code
 	@$(PYTHON) -m ruff format && "$$python" -m ruff check --fix
 
 lock: ## Pin scripts/requirements/*.in anew. Needs uv
-	cd scripts/requirements && for pins in clients:3.11 conda:3.10 demo:3.10 dev:3.10 ext-proc:3.11 litellm:3.11; do \
+	cd scripts/requirements && for pins in clients:3.11 conda:3.10 demo:3.10 dev:3.10 ext-proc:3.11 litellm:3.11 onnx:3.11; do \
 		uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate \
 			--python-version $${pins#*:} $${pins%:*}.in -o $${pins%:*}.txt || exit; done
 

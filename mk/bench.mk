@@ -4,7 +4,7 @@ BENCH_FILTERS := --locked $(BENCH_PACKAGE) -p bench-empty -p bench-floor --profi
 BENCH_LOAD := --locked $(BENCH_PACKAGE) -p bench-load --release --target-dir "$(CARGO_TARGET_DIR)/bench-load"
 BENCH_PYTHON = export PYTHONPATH=scripts:tests && $(PYTHON) -m
 
-.PHONY: bench bench-filter bench-search bench-tenants bench-prefill build-bench lint-bench format-bench
+.PHONY: bench bench-filter bench-search bench-tenants bench-embedder bench-prefill build-bench lint-bench format-bench
 
 bench: bench-filter bench-search bench-tenants ## Run the benchmarks that need no model server
 
@@ -16,6 +16,10 @@ bench-search: kb ## Each store's search beside plain Postgres, at 100,000 and 1,
 
 bench-tenants: kb ## What a tenant's flood costs another, and `apply` up to 20,000 tenants
 	@$(BENCH_PYTHON) bench.tenants $(BENCH_ARGS)
+
+bench-embedder: kb ## The built-in embedder beside ONNX Runtime, on the passages and questions in the folder TEXTS
+	@export PYTHONPATH=scripts:tests && python=$$($(TOOL) onnx-python) && "$$python" -m bench.embedder \
+		"$(or $(TEXTS),$(error Name a folder: make bench-embedder TEXTS=data/mtrag-un))" $(BENCH_ARGS)
 
 bench-prefill: build ## Tokens that the vLLM at VLLM_URL prefills over the chats in the folder CHATS
 	@$(BENCH_PYTHON) bench.prefill "$(VLLM_URL)" "$(CHATS)" $(BENCH_ARGS)

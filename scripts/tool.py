@@ -75,6 +75,10 @@ def clients_python() -> Path:
     return venv("clients", "the client programs", oldest_python=11)
 
 
+def onnx_python() -> Path:
+    return venv("onnx", "ONNX Runtime", oldest_python=11)
+
+
 def chat_templates() -> Path:
     """A wheel that holds the chat templates of many models."""
     pins = REQUIREMENTS / "templates.txt"
@@ -282,6 +286,7 @@ TOOLS: dict[str, Callable[..., Path]] = {
     "libreoffice": libreoffice,
     "litellm": litellm,
     "llama-server": llama_server,
+    "onnx-python": onnx_python,
     "pgbouncer": pgbouncer,
     "postgres": postgres,
     "promtool": promtool,

@@ -1,7 +1,7 @@
 //! Resolve, embed, search: the callouts that turn a selection and a question into passages.
 
 use crate::body::prompt::Texts;
-use crate::body::question::{cautious_input, embedding_input};
+use crate::body::question::{cautious_input, conversation, embedding_input, joined};
 use crate::cache::{self, Lookup};
 use crate::callout::{Callouts, Purpose, Response, embeddings, is_silence, service};
 use crate::circuits::{self, Turn};
@@ -14,6 +14,7 @@ use crate::worker::Worker;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use llmgw_protocol::{DEFAULT_K, MAX_K, Query, Resolution, SearchRequest, SearchResponse, Selection};
+use sha2::{Digest, Sha256};
 use std::rc::Rc;
 
 /// Another retrieval service may have ids of any length, and each cached lookup keeps one.
@@ -28,6 +29,8 @@ pub struct Retrieval {
     is_from_cache: bool,
     /// Filled in as the question and its vectors become known.
     search: SearchRequest,
+    /// The questions before the last, oldest first.
+    earlier: Vec<String>,
     /// The failure that made us resolve a second time. There is no third.
     doubt: Option<Failure>,
     /// Whether the embeddings server has refused a question that may have been too long for it.
@@ -59,7 +62,16 @@ impl Retrieval {
             filter: None,
             shadow: false,
         };
-        Self { worker, callouts, cache_key, is_from_cache: false, search, doubt: None, is_cautious: false }
+        Self {
+            worker,
+            callouts,
+            cache_key,
+            is_from_cache: false,
+            search,
+            earlier: Vec::new(),
+            doubt: None,
+            is_cautious: false,
+        }
     }
 
     pub fn is_by_default(&self) -> bool {
@@ -123,8 +135,9 @@ impl Retrieval {
         options: &Options,
         host: &mut dyn Host,
     ) -> Result<Progress, Failure> {
-        self.search.question.text = texts.question;
-        self.search.conversation = texts.conversation.map(|text| Query { text, ..Query::default() });
+        self.search.conversation =
+            conversation(&texts.earlier, &texts.question).map(|text| Query { text, ..Query::default() });
+        (self.search.question.text, self.earlier) = (texts.question, texts.earlier);
         self.search.answer = texts.answer;
         (self.search.k, self.search.k_is_default) = (options.k, options.k_is_default);
         self.search.filter.clone_from(&options.filter);
@@ -230,10 +243,20 @@ impl Retrieval {
         queries(&mut self.search).for_each(|query| query.vectors.clear());
         let input = if self.is_cautious { cautious_input } else { embedding_input };
         for (place, model) in Rc::clone(&self.callouts.resolution).models.iter().enumerate() {
-            let inputs = queries(&mut self.search).map(|query| input(&query.text, model)).collect();
+            let mut inputs: Vec<_> =
+                queries(&mut self.search).map(|query| input(&query.text, model)).collect();
+            // The service embeds each message once for this user. A caller's name would not do: two can share it.
+            let is_remembered = model.built_in == Some(true) && !self.is_cautious;
+            let user = is_remembered.then(|| STANDARD.encode(Sha256::digest(&self.cache_key)));
+            self.callouts.earlier_lengths.clear();
+            if let Some(chat) = inputs.get_mut(1).filter(|_| is_remembered) {
+                *chat = input(&joined(&self.earlier, &self.search.question.text), model);
+                let lengths: Vec<_> = self.earlier.iter().map(|text| text.len().to_string()).collect();
+                self.callouts.earlier_lengths = lengths.join(",");
+            }
             self.callouts.send(
                 Purpose::Embed(place),
-                &embeddings::Request::new(&model.name, inputs),
+                &embeddings::Request::new(&model.name, inputs, user),
                 host,
             )?;
         }

@@ -29,7 +29,8 @@ pub enum Reading {
 /// What to search for.
 pub struct Texts {
     pub question: String,
-    pub conversation: Option<String>,
+    /// The questions before it, oldest first.
+    pub earlier: Vec<String>,
     /// What the assistant last said before the question.
     pub answer: Option<String>,
 }
@@ -95,14 +96,15 @@ pub fn read(
     let (turn, texts) = match (asked.next(), query) {
         (last, Some(query)) => {
             let turn = last.map(|(turn, _)| turn).or_else(|| conversation.user_turns(body).next());
-            (turn, Texts { question: question::bounded(query), conversation: None, answer: None })
+            (turn, Texts { question: question::bounded(query), earlier: Vec::new(), answer: None })
         }
         (Some((turn, question)), None) => {
             let earlier =
                 asked.take(if profile.follow_ups { USER_TURNS - 1 } else { 0 }).map(|(_, text)| text);
             let answer = profile.follow_ups.then(|| answer::before(&turn, conversation, body)).flatten();
-            let conversation = question::conversation(earlier.collect(), &question);
-            (Some(turn), Texts { question, conversation, answer })
+            let mut earlier: Vec<_> = earlier.collect();
+            earlier.reverse();
+            (Some(turn), Texts { question, earlier, answer })
         }
         (None, None) if outline.has_stored_history => {
             return Ok(Reading::StoredStep { salt, body_len: body.len() });

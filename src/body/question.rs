@@ -38,14 +38,14 @@ fn enough_of<'a>(parts: &mut dyn Iterator<Item = &&'a [u8]>, max_bytes: usize) -
     texts
 }
 
-/// The questions in the order asked, or nothing when the last stands alone. `earlier` has the newest first.
-pub fn conversation(mut earlier: Vec<String>, question: &str) -> Option<String> {
-    if earlier.is_empty() {
-        return None;
-    }
-    earlier.reverse();
-    earlier.push(question.to_owned());
-    Some(cut(&earlier.join("\n"), MAX_QUERY_BYTES).into_owned())
+/// The questions in the order asked.
+pub fn joined(earlier: &[String], question: &str) -> String {
+    earlier.iter().map(String::as_str).chain([question]).collect::<Vec<_>>().join("\n")
+}
+
+/// As much of them as a search takes, or nothing when the last stands alone.
+pub fn conversation(earlier: &[String], question: &str) -> Option<String> {
+    (!earlier.is_empty()).then(|| cut(&joined(earlier, question), MAX_QUERY_BYTES).into_owned())
 }
 
 /// The model's prefix, and as much of `text` as the retrieval service would embed for its own searches.

@@ -14,11 +14,13 @@ pub struct Request<'a> {
     model: &'a str,
     input: Vec<String>,
     encoding_format: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<String>,
 }
 
 impl<'a> Request<'a> {
-    pub fn new(model: &'a str, input: Vec<String>) -> Self {
-        Self { model, input, encoding_format: "base64" }
+    pub fn new(model: &'a str, input: Vec<String>, user: Option<String>) -> Self {
+        Self { model, input, encoding_format: "base64", user }
     }
 }
 

@@ -86,6 +86,8 @@ pub struct Callouts {
     pub names_project: bool,
     /// The caller's name, once the retrieval service has told it.
     pub caller_name: String,
+    /// For [`llmgw_protocol::EARLIER_HEADER`]. Empty unless a built-in model is sent the whole conversation.
+    pub earlier_lengths: String,
     /// Its models are those that [`Purpose::Embed`] counts, and its first collection is the search's affinity.
     pub resolution: Rc<Resolution>,
     /// Whether calls for built-in models go to the retrieval cluster, whatever the configuration says.
@@ -113,6 +115,7 @@ impl Callouts {
             trust,
             names_project: false,
             caller_name,
+            earlier_lengths: String::new(),
             resolution,
             embeds_at_service,
             trace,
@@ -188,6 +191,9 @@ impl Callouts {
             // The service's own embedder cuts questions to the window.
             if self.is_built_in(purpose) {
                 headers.push((llmgw_protocol::CUT_HEADER, "ends"));
+                if !self.earlier_lengths.is_empty() {
+                    headers.push((llmgw_protocol::EARLIER_HEADER, &self.earlier_lengths));
+                }
             }
         } else if let (Caller::Key(_, Some(_)), Some(secret)) = (&self.caller, &self.services.gateway_secret)
         {

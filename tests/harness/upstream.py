@@ -94,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
         upstream.requests.append(request)
         self._send(upstream.respond(request))
 
-    do_GET = do_PUT = do_DELETE = do_OPTIONS = do_POST
+    do_GET = do_HEAD = do_PUT = do_DELETE = do_OPTIONS = do_POST
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

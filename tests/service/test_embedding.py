@@ -11,7 +11,7 @@ from openai import OpenAI
 from tokenizers import Tokenizer
 
 from harness import Reply, wait_for
-from harness.kb import MODEL, MODEL_FOLDER, count_words, inputs, write_files
+from harness.kb import MODEL_FOLDER, count_words, inputs, write_files
 
 NOTES = {f"{n}.txt": f"Note number {n}." for n in range(100)}
 
@@ -167,14 +167,16 @@ def test_a_smaller_window_cuts_the_documents_again(remote):
     assert remote("collection", "set", "acme/docs", "--wait")["passages"] == 7
 
 
-def test_the_built_in_model_serves_the_openai_sdk_and_gives_the_published_similarities(kb):
+def test_the_built_in_model_serves_the_openai_sdk_and_gives_the_published_similarities(kb, tmp_path):
+    (tmp_path / "model").symlink_to(MODEL_FOLDER)
+    model = kb("model", "add", tmp_path / "model", "--precision", "float32")["name"]
     client = OpenAI(base_url=f"{kb.url}/v1", api_key=kb.key(kb.organisation()))
     texts = ["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."]
-    a, b, c = (item.embedding for item in client.embeddings.create(model=MODEL, input=texts).data)
+    a, b, c = (item.embedding for item in client.embeddings.create(model=model, input=texts).data)
     cosines = [sum(x * y for x, y in zip(a, other, strict=True)) for other in (a, b, c)]
     # As in the Sentence Transformers quickstart.
     assert cosines == pytest.approx([1, 0.6660, 0.1046], abs=0.001)
-    floats = client.embeddings.create(model=MODEL, input=texts[0], encoding_format="float")
+    floats = client.embeddings.create(model=model, input=texts[0], encoding_format="float")
     assert floats.data[0].embedding == pytest.approx(a)
     assert kb.http("POST", "/v1/embeddings", {"model": "not/added", "input": "x"}).status_code == 404
 

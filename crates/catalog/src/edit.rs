@@ -8,7 +8,7 @@ use crate::{
     names::{check_name, check_text, depth, fold, lineage, random},
     records::{
         Binding, Calibration, Collection, CollectionSettings, DefaultList, Holder, Member, Model,
-        ModelSettings, Scope,
+        ModelSettings, Scope, Weights,
     },
     table::Record,
 };
@@ -110,8 +110,9 @@ impl Catalog {
                 Kind::Invalid.because(format!("a prefix of this model can have at most {longest} bytes"))
             );
         }
-        let calibration = self.models.get(&settings.name).and_then(|known| known.calibration);
-        let model = Model { settings, calibration };
+        let known = self.models.get(&settings.name);
+        let (calibration, weights) = known.map(|it| (it.calibration, it.weights.clone())).unwrap_or_default();
+        let model = Model { settings, calibration, weights };
         self.models.put(model.clone());
         Ok(model)
     }
@@ -131,6 +132,14 @@ impl Catalog {
         let calibration = *model.calibration.get_or_insert(measured);
         self.models.put(model);
         Ok(calibration)
+    }
+
+    /// The first record stands: stored vectors depend on it.
+    pub fn record_weights(&mut self, name: &str, found: Weights) -> Result<Weights> {
+        let mut model = self.model(name)?.clone();
+        let weights = model.weights.get_or_insert(found).clone();
+        self.models.put(model);
+        Ok(weights)
     }
 
     pub fn remove_model(&mut self, name: &str) -> Result<Model> {

@@ -49,6 +49,41 @@ pub struct ModelSettings {
     /// or else the built-in embedder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
+    /// For the built-in embedder. Without it, `int8` for a new model that bears it, and otherwise `float32`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precision: Option<Precision>,
+}
+
+/// The numbers that the built-in embedder computes with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemas", derive(utoipa::ToSchema, schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    Float32,
+    Int8,
+}
+
+/// Which tokens' vectors make a text's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemas", derive(utoipa::ToSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Pooling {
+    Mean,
+    First,
+    Last,
+}
+
+/// What the built-in embedder first ran as a model. Every replica runs just that, or fails.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemas", derive(utoipa::ToSchema))]
+pub struct Weights {
+    /// The commit on Hugging Face, if it is known.
+    pub revision: Option<String>,
+    /// Of the ONNX file followed by `tokenizer.json`.
+    pub sha256: String,
+    pub pooling: Pooling,
+    /// Holds while the model's settings name none.
+    pub default_precision: Precision,
 }
 
 impl ModelSettings {
@@ -59,6 +94,7 @@ impl ModelSettings {
             document_prefix: String::new(),
             max_tokens: Self::default_max_tokens(),
             server: None,
+            precision: None,
         }
     }
 
@@ -83,18 +119,27 @@ pub struct Model {
     pub settings: ModelSettings,
     /// Absent until the model has first answered.
     pub calibration: Option<Calibration>,
+    /// Absent until the built-in embedder has run it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights: Option<Weights>,
 }
 
 impl Model {
     pub fn generation(&self, collection: &str) -> Generation {
-        let ModelSettings { name, document_prefix, max_tokens, .. } = self.settings.clone();
-        let digest = Sha256::digest(format!("{collection}\0{name}\0{document_prefix}\0{max_tokens}"));
+        let ModelSettings { name, document_prefix, max_tokens, precision, .. } = self.settings.clone();
+        let bits = match precision {
+            None => "",
+            Some(Precision::Float32) => "\0float32",
+            Some(Precision::Int8) => "\0int8",
+        };
+        let digest = Sha256::digest(format!("{collection}\0{name}\0{document_prefix}\0{max_tokens}{bits}"));
         Generation {
             id: hex::encode(&digest[..12]),
             collection: collection.into(),
             model: name,
             document_prefix,
             max_tokens,
+            precision,
         }
     }
 }
@@ -115,6 +160,9 @@ pub struct Generation {
     pub model: String,
     pub document_prefix: String,
     pub max_tokens: u32,
+    /// Without it, the model's [`Weights::default_precision`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precision: Option<Precision>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

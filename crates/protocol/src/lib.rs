@@ -25,6 +25,9 @@ pub const PASSAGE_PATH: &str = "/v1/passage";
 pub const EMBEDDINGS_PATH: &str = "/v1/embeddings";
 /// On a call to [`EMBEDDINGS_PATH`]: the inputs are questions, to be cut to their start and their end.
 pub const CUT_HEADER: &str = "x-llmgw-cut";
+/// With [`CUT_HEADER`] and two inputs: the second is earlier messages and then the first, joined by newlines, and
+/// these are the earlier ones' lengths in bytes, such as `31,18`. So each message can be embedded on its own.
+pub const EARLIER_HEADER: &str = "x-llmgw-earlier";
 /// On a search: one of its collections' ids. A proxy that hashes on it keeps each index on few replicas.
 pub const AFFINITY_HEADER: &str = "x-llmgw-affinity";
 /// The Model Context Protocol, over HTTP.

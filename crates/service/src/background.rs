@@ -30,9 +30,9 @@ impl Service {
     /// The tasks run until the set is dropped.
     pub async fn start(self: &Arc<Self>) -> Result<JoinSet<()>> {
         // Loading a model takes longer than the filter waits for its first question.
-        for model in self.store.catalog().await?.models.iter().map(|model| &model.settings) {
+        for model in self.store.catalog().await?.models.iter() {
             if let Err(cause) = self.load_model(model).await {
-                tracing::warn!(model = model.name, %cause, "cannot load a model");
+                tracing::warn!(model = model.settings.name, %cause, "cannot load a model");
             }
         }
         let mut tasks = JoinSet::new();

@@ -45,6 +45,10 @@ llmgw_protocol::limits! {
     MAX_INPUT_BYTES: usize = 32 << 10, bytes;
     /// How long a question waits for the built-in embedder. After it, a 503 `overloaded`
     QUESTION_WAIT: Duration = Duration::from_secs(2), duration;
+    /// Messages whose vectors a replica remembers, of all callers together
+    RECENT_MESSAGES: usize = 8192, count;
+    /// How long such a vector is used again, from its last use
+    RECENT_MESSAGE_AGE: Duration = Duration::from_secs(1800), duration;
     /// How long the filter's search waits for an index to load. After it, a 503 `index_loading`
     FILTER_LOADING_WAIT: Duration = Duration::from_millis(1500), duration;
     /// How long `/v1/resolve` waits for the index of a collection whose documents have their own readers

@@ -37,6 +37,7 @@ pub struct Metrics {
     request_seconds: Durations,
     step_seconds: Durations,
     pub(crate) embedded_passages: Counter,
+    pub(crate) embedded_messages: Counter,
     pub(crate) rerank_failures: Counter,
     pub(crate) searches_running: Gauge,
     pub(crate) indexes_loaded: Gauge,
@@ -80,6 +81,11 @@ impl Default for Metrics {
                 "Time in each `step` of a search: `embed`, `search` and `rerank`",
             ),
             embedded_passages: all.add("embedded_passages", counter(), "Passages embedded"),
+            embedded_messages: all.add(
+                "embedded_messages",
+                counter(),
+                "Messages of chats embedded by the built-in embedder. One that it remembers is not counted",
+            ),
             rerank_failures: all.add(
                 "rerank_failures",
                 counter(),

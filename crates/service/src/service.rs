@@ -3,7 +3,7 @@
 use crate::{
     audit::{self, AuditLog, Trail},
     capacity::Capacity,
-    embedding::{Embedders, Embeddings, Sampling},
+    embedding::{Embedders, Embeddings, Recent, Sampling},
     error::{Error, Kind, Result},
     indexes::Indexes,
     limits::METRICS_STORE_WAIT,
@@ -55,6 +55,7 @@ pub struct Service {
     pub(crate) indexes: Indexes,
     pub(crate) embedders: Embedders,
     pub(crate) sampling: Sampling,
+    pub(crate) recent: Recent,
     pub(crate) reranker: Option<Reranker>,
     pub(crate) reader: Reader,
     pub(crate) capacity: Arc<Capacity>,
@@ -86,6 +87,7 @@ impl Service {
             )?,
             embedders: Embedders::new(settings.embeddings, settings.embeddings_servers, &capacity),
             sampling: Sampling::default(),
+            recent: Recent::default(),
             reranker: settings.reranker,
             reader: Reader {
                 program: settings.reader,

@@ -6,7 +6,7 @@ use super::{
     failure::Answer,
 };
 use axum::{Json, extract::State, http::HeaderMap};
-use llmgw_protocol::CUT_HEADER;
+use llmgw_protocol::{CUT_HEADER, EARLIER_HEADER};
 use llmgw_service::{Embedded, Session, Texts, vector};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -22,6 +22,9 @@ struct EmbeddingsRequest {
     input: Inputs,
     #[serde(default)]
     encoding_format: Option<Encoding>,
+    /// From the filter: stands for the caller, for whom alone its questions' vectors are remembered.
+    #[serde(default)]
+    user: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -76,6 +79,8 @@ async fn embed(
         },
         are_questions: headers.contains_key(CUT_HEADER),
         on_behalf_of: header(&headers, "x-llmgw-caller"),
+        user: request.user,
+        earlier: header(&headers, EARLIER_HEADER),
     };
     let Embedded { vectors, tokens } = service.embed(&session, texts).await?;
     let data = vectors.into_iter().enumerate().map(|(index, values)| {

@@ -6,7 +6,7 @@ use super::{
     failure::Answer,
 };
 use axum::{Json, extract::State};
-use llmgw_catalog::{Model, ModelSettings};
+use llmgw_catalog::{Model, ModelSettings, Precision};
 use llmgw_service::Admin;
 use serde::{Deserialize, Serialize};
 use utoipa_axum::routes;
@@ -31,6 +31,18 @@ pub struct ModelChange {
     #[arg(long, value_name = "NAME")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
+    /// What the built-in embedder computes with. A new model gets int8 if it bears that
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precision: Option<PrecisionChange>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum PrecisionChange {
+    Int8,
+    Float32,
+    Default,
 }
 
 impl ModelChange {
@@ -40,6 +52,12 @@ impl ModelChange {
             document_prefix: self.document_prefix.clone().unwrap_or(model.document_prefix),
             max_tokens: self.max_tokens.unwrap_or(model.max_tokens),
             server: self.server.clone().or(model.server).filter(|name| !name.is_empty()),
+            precision: match self.precision {
+                None => model.precision,
+                Some(PrecisionChange::Int8) => Some(Precision::Int8),
+                Some(PrecisionChange::Float32) => Some(Precision::Float32),
+                Some(PrecisionChange::Default) => None,
+            },
             name: model.name,
         }
     }
@@ -57,7 +75,7 @@ async fn add_model(State(service): Shared, admin: Admin, Input(new): Input<Model
     Ok(Json(service.add_model(&admin, new).await?))
 }
 
-/// Change a model. A new document prefix or window embeds its collections again, in the background
+/// Change a model. A new document prefix, window or precision embeds its collections again, in the background
 #[utoipa::path(patch, path = "/v1/models/{model}", tag = "models", params(("model" = String, Path)), request_body = ModelChange, responses((status = OK, body = Model)))]
 async fn change_model(
     State(service): Shared,

@@ -29,7 +29,7 @@ pub enum Model {
     },
     /// List the models
     List,
-    /// Change a model. A new document prefix or window embeds its collections again
+    /// Change a model. A new document prefix, window or precision embeds its collections again
     Set {
         /// Such as Xenova/all-MiniLM-L6-v2
         name: String,

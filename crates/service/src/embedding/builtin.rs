@@ -11,42 +11,148 @@ use crate::{
 };
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use llmgw_catalog::{Pooling, Precision, Weights};
+use llmgw_embed::Located;
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc};
-use tokio::sync::OnceCell;
+use tokio::{runtime::Handle, sync::OnceCell};
 
 type Model = Arc<llmgw_embed::Embedder>;
+/// A model's name, and what decides its vectors: the files' digest, the pooling and the precision.
+type Variant = (String, String, Pooling, Precision);
+type Cells<K, V> = Mutex<HashMap<K, Arc<OnceCell<V>>>>;
+
+/// Whether a model has been run before its weights are recorded.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Origin {
+    New,
+    /// The first release has made vectors with it, which later ones must match.
+    Released,
+}
 
 pub struct Builtin {
-    models: Mutex<HashMap<String, Arc<OnceCell<Model>>>>,
+    models: Cells<Variant, Model>,
+    /// Only those under way: a folder may hold other files the next time that it is added.
+    inspections: Cells<(String, Origin), Weights>,
     capacity: Arc<Capacity>,
+}
+
+/// One model, as its record describes it.
+struct Loaded {
+    model: Model,
+    capacity: Arc<Capacity>,
+}
+
+fn variant(name: &str, weights: &Weights, precision: Precision) -> Variant {
+    (name.into(), weights.sha256.clone(), weights.pooling, precision)
+}
+
+fn pooling_to_run(recorded: Pooling) -> llmgw_embed::Pooling {
+    match recorded {
+        Pooling::Mean => llmgw_embed::Pooling::Mean,
+        Pooling::First => llmgw_embed::Pooling::First,
+        Pooling::Last => llmgw_embed::Pooling::Last,
+    }
+}
+
+fn pooling_to_record(run: llmgw_embed::Pooling) -> Pooling {
+    match run {
+        llmgw_embed::Pooling::Mean => Pooling::Mean,
+        llmgw_embed::Pooling::First => Pooling::First,
+        llmgw_embed::Pooling::Last => Pooling::Last,
+    }
+}
+
+/// Off the async threads, since finding a model reads all of it.
+async fn blocking<T: Send + 'static>(work: impl AsyncFnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let runtime = Handle::current();
+    run(Priority::Interactive, None, move |_| runtime.block_on(work())).await
+}
+
+async fn load(name: String, weights: Weights, precision: Precision) -> Result<Model> {
+    let located = Located::again(&name, weights.revision.as_deref(), &weights.sha256).await?;
+    let mut model = llmgw_embed::Embedder::load(&located, pooling_to_run(weights.pooling))?;
+    if precision == Precision::Int8 {
+        model.require_int8(&located)?;
+    }
+    Ok(Arc::new(model))
+}
+
+async fn inspect(name: String, origin: Origin) -> Result<(Weights, Model)> {
+    let located = Located::first(&name).await?;
+    let (released, checked) = (located.released_pooling(), llmgw_embed::Embedder::checked(&located));
+    let mut model = match checked {
+        Ok(model) if origin == Origin::New || model.pooling() == released => model,
+        Err(cause) if origin == Origin::New => return Err(cause.into()),
+        other => {
+            let cause = other.err().map_or("it declares another pooling".into(), |cause| cause.to_string());
+            tracing::warn!(
+                model = name,
+                cause,
+                "this model is run as it was for its stored vectors, which is not as its authors meant: move its \
+                 collections to another"
+            );
+            llmgw_embed::Embedder::load(&located, released)?
+        }
+    };
+    let mut precision = Precision::Float32;
+    if origin == Origin::New {
+        match model.prefer_int8(&located) {
+            Ok(()) => precision = Precision::Int8,
+            Err(cause) => tracing::info!(model = name, %cause, "not in 8 bits"),
+        }
+    }
+    let (Located { revision, sha256, .. }, pooling) = (located, pooling_to_record(model.pooling()));
+    Ok((Weights { revision, sha256, pooling, default_precision: precision }, Arc::new(model)))
 }
 
 impl Builtin {
     pub fn new(capacity: Arc<Capacity>) -> Self {
-        Self { models: Mutex::default(), capacity }
+        Self { models: Mutex::default(), inspections: Mutex::default(), capacity }
     }
 
-    async fn model(&self, name: &str) -> Result<Model> {
-        let cell = self.models.lock().entry(name.into()).or_default().clone();
-        let name = name.to_owned();
-        if let Some(model) = cell.get() {
-            return Ok(model.clone());
-        }
+    /// Finds a model's files, and decides how to run them.
+    pub async fn inspect(self: &Arc<Self>, name: &str, origin: Origin) -> Result<Weights> {
+        let (this, key) = (self.clone(), (name.to_owned(), origin));
+        let cell = self.inspections.lock().entry(key.clone()).or_default().clone();
         // Its own task: a download outlives the request that started it.
-        let loading = tokio::spawn(async move {
-            let load = || async {
-                let files = llmgw_embed::locate(&name).await?;
-                run(Priority::Interactive, None, |_| Ok(Arc::new(llmgw_embed::Embedder::load(files)?))).await
+        let inspecting = tokio::spawn(async move {
+            let find = || async {
+                let name = key.0.clone();
+                let (weights, model) = blocking(async move || inspect(name, origin).await).await?;
+                let variant = variant(&key.0, &weights, weights.default_precision);
+                this.models.lock().insert(variant, Arc::new(model.into()));
+                Ok(weights)
             };
-            cell.get_or_try_init(load).await.cloned()
+            let found = cell.get_or_try_init(find).await.cloned();
+            this.inspections.lock().remove(&key);
+            found
         });
-        loading.await?
+        inspecting.await?
+    }
+
+    pub async fn open(
+        &self,
+        name: &str,
+        weights: &Weights,
+        precision: Precision,
+    ) -> Result<Arc<dyn Embedder>> {
+        let cell = self.models.lock().entry(variant(name, weights, precision)).or_default().clone();
+        let model = match cell.get() {
+            Some(model) => model.clone(),
+            None => {
+                let (name, weights) = (name.to_owned(), weights.clone());
+                let load = move || blocking(async move || load(name, weights, precision).await);
+                // Its own task, as above.
+                tokio::spawn(async move { cell.get_or_try_init(load).await.cloned() }).await??
+            }
+        };
+        Ok(Arc::new(Loaded { model, capacity: self.capacity.clone() }))
     }
 }
 
 #[async_trait]
-impl Embedder for Builtin {
+impl Embedder for Loaded {
     async fn embed(
         &self,
         tenant: &str,
@@ -57,9 +163,8 @@ impl Embedder for Builtin {
         if urgency == Urgency::Question {
             trace::note_model(model);
         }
-        let model = self.model(model).await?;
         let embed = |text: String| {
-            let model = model.clone();
+            let model = self.model.clone();
             let embed = move || Ok(model.embed(&text)?);
             async move {
                 match urgency {
@@ -71,13 +176,9 @@ impl Embedder for Builtin {
         stream::iter(texts).map(embed).buffered(cores()).try_collect().await
     }
 
-    async fn window(&self, model: &str, max_tokens: u32) -> Result<Window> {
-        let model = self.model(model).await?;
+    async fn window(&self, _model: &str, max_tokens: u32) -> Result<Window> {
+        let model = self.model.clone();
         Ok(Window::counted(model.window().min(max_tokens as usize), move |text| model.count_tokens(text)))
-    }
-
-    fn is_builtin(&self) -> bool {
-        true
     }
 }
 

@@ -23,7 +23,4 @@ pub trait Embedder: Send + Sync {
     ) -> Result<Vec<Vec<f32>>>;
 
     async fn window(&self, model: &str, max_tokens: u32) -> Result<Window>;
-
-    /// Whether the models run here, so that `/v1/embeddings` is ours to serve.
-    fn is_builtin(&self) -> bool;
 }

@@ -21,37 +21,42 @@ pub enum Embeddings {
     Server { server: Upstream, batch_size: usize, concurrency: usize },
 }
 
+/// Nothing stands for the built-in embedder.
+type Server = Option<Arc<dyn Embedder>>;
+
 pub struct Embedders {
-    default: Arc<dyn Embedder>,
-    named: BTreeMap<String, Arc<dyn Embedder>>,
+    pub builtin: Arc<Builtin>,
+    default: Server,
+    named: BTreeMap<String, Server>,
 }
 
 impl Embedders {
     /// `default` takes the models that name no server.
     pub fn new(default: Embeddings, named: BTreeMap<String, Embeddings>, capacity: &Arc<Capacity>) -> Self {
-        let builtin: Arc<dyn Embedder> = Arc::new(Builtin::new(capacity.clone()));
         let places = named.len() + 1;
         let open = |embeddings, label: String| match embeddings {
-            Embeddings::Builtin => builtin.clone(),
-            Embeddings::Server { server, batch_size, concurrency } => Arc::new(Remote::new(
+            Embeddings::Builtin => None,
+            Embeddings::Server { server, batch_size, concurrency } => Some(Arc::new(Remote::new(
                 label,
                 server,
                 batch_size,
                 concurrency,
                 capacity.share_of_searches(places),
-            )),
+            ))
+                as Arc<dyn Embedder>),
         };
         let default = open(default, "the embeddings server".into());
         let named = named.into_iter().map(|(name, embeddings)| {
             let embedder = open(embeddings, format!("the embeddings server {name}"));
             (name, embedder)
         });
-        Self { default, named: named.chain([(BUILT_IN.into(), builtin.clone())]).collect() }
+        let named = named.chain([(BUILT_IN.into(), None)]).collect();
+        Self { builtin: Arc::new(Builtin::new(capacity.clone())), default, named }
     }
 
-    pub fn of(&self, model: &ModelSettings) -> Result<&dyn Embedder> {
-        let Some(server) = &model.server else { return Ok(&*self.default) };
-        self.named.get(server).map(|embedder| &**embedder).ok_or_else(|| {
+    pub fn server_of(&self, model: &ModelSettings) -> Result<Server> {
+        let Some(server) = &model.server else { return Ok(self.default.clone()) };
+        self.named.get(server).cloned().ok_or_else(|| {
             let known = self.named.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             Kind::Upstream
                 .because(format!(
@@ -63,6 +68,6 @@ impl Embedders {
     }
 
     pub fn is_builtin(&self, model: &ModelSettings) -> bool {
-        self.of(model).is_ok_and(Embedder::is_builtin)
+        matches!(self.server_of(model), Ok(None))
     }
 }

@@ -3,12 +3,15 @@
 mod builtin;
 mod embedder;
 mod embedders;
+mod recent;
 mod remote;
 mod sample;
 mod window;
 
+pub use builtin::Origin;
 pub use embedder::{Embedder, Urgency};
 pub use embedders::{BUILT_IN, Embedders, Embeddings};
+pub use recent::{Message, Recent};
 pub use sample::{Sampling, disagreement};
 pub use window::Window;
 

@@ -133,10 +133,6 @@ impl Embedder for Remote {
     async fn window(&self, _model: &str, max_tokens: u32) -> Result<Window> {
         Ok(Window::estimated(max_tokens as usize))
     }
-
-    fn is_builtin(&self) -> bool {
-        false
-    }
 }
 
 impl Shared {

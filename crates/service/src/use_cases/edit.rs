@@ -32,13 +32,14 @@ impl Service {
             let before = self.store.catalog().await?;
             // The token may have been revoked, or have expired, while the edit waited for its turn.
             by.map(|session| session.credentials_in(&before)).transpose()?;
-            let (value, changes, after) = block_in_place(|| -> Result<_> {
+            let (value, mut after) = block_in_place(|| -> Result<_> {
                 let mut after = Catalog::clone(&before);
                 let value = edit(&mut after)?;
                 self.check_rerankers(&before, &after)?;
-                Ok((value, before.changes_to(&after), after))
+                Ok((value, after))
             })?;
-            self.check_servers(&before, &after).await?;
+            self.check_models(&before, &mut after).await?;
+            let changes = block_in_place(|| before.changes_to(&after));
             if !options.delete_documents {
                 self.check_keeps_documents(by, &before, &after).await?;
             }
@@ -125,7 +126,8 @@ impl Service {
         if let Some(calibration) = self.store.catalog().await?.model(model)?.calibration {
             return Ok(calibration);
         }
-        let measured = calibrate(self.embedders.of(&known.settings)?, &known.settings).await?;
+        let embedder = self.embedder(known, known.settings.precision).await?;
+        let measured = calibrate(&*embedder, &known.settings).await?;
         self.edit(None, |catalog| Ok(catalog.calibrate(model, measured)?)).await
     }
 }

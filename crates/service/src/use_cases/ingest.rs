@@ -101,7 +101,7 @@ impl Service {
             as_given(&shared, &vectors, &model, calibration.dimensions, &claim, held)
         });
         let passages = making.await?;
-        let embedder = self.embedders.of(&catalog.model(&generation.model)?.settings)?;
+        let embedder = &*self.embedder(catalog.model(&generation.model)?, generation.precision).await?;
         let compare = async {
             let embedded: Vec<_> = passages.iter().map(|passage| &passage.embedded).collect();
             let found = disagreement(embedder, tenant, generation, calibration, &embedded).await?;
@@ -175,7 +175,7 @@ impl Service {
         claim: &Claim,
     ) -> Result<(Vec<NewPassage>, usize)> {
         let dimensions = self.calibration(catalog, &generation.model).await?.dimensions;
-        let embedder = self.embedders.of(&catalog.model(&generation.model)?.settings)?;
+        let embedder = &*self.embedder(catalog.model(&generation.model)?, generation.precision).await?;
         let window = embedder.window(&generation.model, generation.max_tokens).await?;
         let attempt = |window| async move {
             let (document, shared) = (document.clone(), claim.clone());

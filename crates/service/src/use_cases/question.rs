@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use std::{collections::HashMap, time::Duration};
 
 /// As in the filter: a follow-up is searched with this many user messages before it.
-const EARLIER_MESSAGES: usize = 2;
+pub(super) const EARLIER_MESSAGES: usize = 2;
 
 #[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -49,6 +49,8 @@ pub(super) struct Search {
     pub collections: Vec<String>,
     /// The question, and for a follow-up the conversation.
     pub queries: Vec<Query>,
+    /// A person's earlier messages, oldest first, and then the question.
+    pub messages: Vec<String>,
     pub answer: Option<String>,
     pub k: usize,
     /// Whether a context size may decide the number of sources.
@@ -82,6 +84,7 @@ impl Search {
             collections: std::mem::take(&mut request.selection.collections),
             asker: Asker::Filter(request.selection),
             queries,
+            messages: Vec::new(),
             answer: request.answer.map(|text| ends(&text, MAX_ANSWER_BYTES)),
             k: checked_k(request.k, MAX_K)?,
             k_is_default: request.k_is_default,
@@ -107,6 +110,7 @@ impl Search {
             queries: texts
                 .map(|text| Query { text: ends(text, MAX_QUERY_BYTES), ..Query::default() })
                 .collect(),
+            messages: recent.iter().chain([&question]).map(|text| ends(text, MAX_QUERY_BYTES)).collect(),
             k: checked_k(request.k.unwrap_or(DEFAULT_K), most)?,
             k_is_default: request.k.is_none(),
             answer: request.answer.map(|text| ends(&text, MAX_ANSWER_BYTES)),

@@ -17,7 +17,7 @@ use crate::{
     session::Session,
     source,
 };
-use llmgw_catalog::{Caller, Catalog, Clearance, Collection, Model, ModelSettings};
+use llmgw_catalog::{Caller, Catalog, Clearance, Collection, Model};
 use llmgw_extract::Metadata;
 use llmgw_index::{
     Lookup, Probe, context,
@@ -237,9 +237,7 @@ impl Service {
         let vectors = match search.asker {
             Asker::Filter(_) => search.queries.iter().map(given).collect::<Result<_>>()?,
             Asker::Person(_) => {
-                self.metrics
-                    .step("embed", self.embed_questions(tenant, &model.settings, &search.queries))
-                    .await?
+                self.metrics.step("embed", self.embed_questions(tenant, model, search)).await?
             }
         };
         for (probe, vector) in probes.iter_mut().zip(vectors) {
@@ -254,9 +252,16 @@ impl Service {
     async fn embed_questions(
         &self,
         tenant: &str,
-        model: &ModelSettings,
-        queries: &[Query],
+        record: &Model,
+        Search { queries, messages, mode, .. }: &Search,
     ) -> Result<Vec<Vec<f32>>> {
+        let model = &record.settings;
+        // As for the filter. Without keywords, though, a conversation ranks clearly better if it is embedded whole.
+        if self.embedders.is_builtin(model) && *mode != Mode::Vector {
+            let messages: Vec<_> = messages.iter().map(String::as_str).collect();
+            return Ok(self.embed_chat(tenant, None, record, &messages).await?.vectors);
+        }
+        let embedder = &self.embedder(record, model.precision).await?;
         let is_short = queries.iter().all(|query| query.text.len() <= SHORT_QUESTION_BYTES);
         let attempt = |window: Window| async move {
             let (prefix, queries) = (model.query_prefix.clone(), queries.to_vec());
@@ -264,9 +269,9 @@ impl Service {
                 Ok(queries.iter().map(|query| format!("{prefix}{}", window.fit(&query.text))).collect())
             };
             let texts = if is_short { fit()? } else { self.capacity.on_question(tenant, fit).await? };
-            self.embedders.of(model)?.embed(tenant, &model.name, texts, Urgency::Question).await
+            embedder.embed(tenant, &model.name, texts, Urgency::Question).await
         };
-        let window = self.embedders.of(model)?.window(&model.name, model.max_tokens).await?;
+        let window = embedder.window(&model.name, model.max_tokens).await?;
         window.after(&model.query_prefix).narrowing(attempt).await
     }
 
