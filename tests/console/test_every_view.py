@@ -76,7 +76,7 @@ def tour(console, model, place):
     yield "restricting"
     console.button("Cancel").click()
     console.link(name).click()
-    file = {"name": f"{name}.{MARKUP}", "mimeType": "text/plain", "buffer": b"x"}
+    file = {"name": f"{name}.{MARKUP}", "mimeType": "text/plain", "buffer": b"\x89PNG"}
     page.locator("input[multiple]").set_input_files(file)
     expect(console.panel("Uploads")).to_contain_text("1 refused")
     yield "collection"

@@ -84,6 +84,27 @@ def test_text_is_taken_under_any_name_but_secrets_and_generated_files_are_named_
     assert counts(remote("ingest", "acme/docs", folder, "--prune"))["removed"] == 1
 
 
+def test_addresses_crowd_no_words_out_of_a_context_and_are_given_while_there_is_room(remote, folder):
+    address = "https://hr.example.com/" + "forms/" * 30
+    steps = (
+        f"{n}. Step {n} says to fill in [form {n}]({address}{n}) and then to wait a week."
+        for n in range(1, 61)
+    )
+    remote(
+        "ingest",
+        "acme/docs",
+        write_files(folder, {"a.md": "# Zebra\n\nTo rent a zebra:\n\n" + "\n".join(steps)}),
+    )
+
+    def given(chars):
+        remote("collection", "set", "acme/docs", "--context", chars)
+        return "".join(it["text"] for it in remote("search", "acme/docs", "rent", "--sources"))
+
+    tight, roomy = given(15_000), given(30_000)
+    assert len(tight) <= 15_000 and tight.count("wait a week") == roomy.count("wait a week") == 60
+    assert f"<{address}1>" in tight and tight.count(address) < roomy.count(address) == 60
+
+
 def test_a_links_address_is_shown_but_neither_embedded_nor_searched(remote, server, folder):
     def ingest(address):
         server.reset()

@@ -2,9 +2,11 @@
 //!
 //! A hit's worth spreads to its neighbours, less at each joint: hardly less within a list, a table or a
 //! function, and much less past a heading. The passage of most worth that fits is taken, again and again.
+//!
+//! The addresses of links must not crowd words out. But for the best hits', they get what room is left.
 
 use super::{
-    Budget, Extent, Hit, Piece, Planned,
+    BEST_HITS, Budget, Extent, Hit, Piece, Planned,
     text::{FENCES_CHARS, GAP, JOINT_CHARS},
 };
 use crate::layout::{Joint, Outline};
@@ -45,6 +47,8 @@ pub struct Growth<'a> {
     left: usize,
     /// By document and number.
     taken: BTreeSet<(usize, usize)>,
+    /// Those whose addresses are not paid for, in the order of their taking.
+    unaddressed: Vec<(usize, usize)>,
     /// By hit: the passage whose lead-in it has paid for.
     lead_ins: BTreeMap<usize, usize>,
     sources: usize,
@@ -58,6 +62,7 @@ impl<'a> Growth<'a> {
             budget,
             left: budget.chars,
             taken: BTreeSet::new(),
+            unaddressed: Vec::new(),
             lead_ins: BTreeMap::new(),
             sources: 0,
         }
@@ -69,6 +74,8 @@ impl<'a> Growth<'a> {
         let cost = |left: usize, ord| left.checked_sub(chars(document, ord, ord == 0));
         let Some(left) = (0..document.passages()).try_fold(self.left, cost) else { return false };
         self.taken.extend((0..document.passages()).map(|ord| (hit.document, ord)));
+        let ords = (hit.ord..document.passages()).chain(0..hit.ord);
+        self.unaddressed.extend(ords.map(|ord| (hit.document, ord)));
         (self.left, self.sources) = (left, self.sources + 1);
         true
     }
@@ -106,7 +113,16 @@ impl<'a> Growth<'a> {
                 }
             }
         }
+        self.pay_for_addresses();
         self.sources()
+    }
+
+    fn pay_for_addresses(&mut self) {
+        self.unaddressed.retain(|&(document, ord)| {
+            let left = self.left.checked_sub(self.documents[document].shape(ord).address_chars.into());
+            self.left = left.unwrap_or(self.left);
+            left.is_none()
+        });
     }
 
     /// Returns whether the passage is in the context now.
@@ -121,13 +137,16 @@ impl<'a> Growth<'a> {
         let lead_in = lead_in_of(document, ord).filter(|_| is_alone);
         // A source that grows back past a heading has that heading and its own.
         let needs_heading = is_alone || (!before && document.shape(ord + 1).starts_section());
+        let has_addresses = is_promised || (offer.way == Way::Both && offer.hit.0 < BEST_HITS);
         let cost = chars(document, ord, needs_heading)
+            + if has_addresses { document.shape(ord).address_chars.into() } else { 0 }
             + lead_in.map_or(0, |ord| usize::from(document.shape(ord).lead_in_chars) + GAP.len());
         let most_sources = if self.budget.k.is_some() { 0 } else { MAX_K as usize };
         if !is_promised && (cost > self.left || (is_alone && self.sources >= most_sources)) {
             return false;
         }
         self.taken.insert((at, ord));
+        self.unaddressed.extend((!has_addresses).then_some((at, ord)));
         self.lead_ins.extend(lead_in.map(|lead_in| (offer.hit.0, lead_in)));
         self.left = self.left.saturating_sub(cost);
         self.sources = self.sources + 1 - usize::from(before) - usize::from(after);
@@ -153,7 +172,11 @@ impl<'a> Growth<'a> {
             };
             let pieces = |lead_in: Option<usize>, ords: std::ops::RangeInclusive<usize>| -> Vec<_> {
                 let lead_in = lead_in.map(|ord| Piece::of(document, ord, Extent::LeadIn));
-                lead_in.into_iter().chain(ords.map(|ord| Piece::of(document, ord, Extent::All))).collect()
+                let extent = |ord| match self.unaddressed.contains(&(hit.document, ord)) {
+                    true => Extent::Words,
+                    false => Extent::All,
+                };
+                lead_in.into_iter().chain(ords.map(|ord| Piece::of(document, ord, extent(ord)))).collect()
             };
             sources.push(Planned {
                 pieces: pieces(lead_in_of(document, first).filter(is_paid), first..=last),
@@ -165,12 +188,12 @@ impl<'a> Growth<'a> {
     }
 }
 
-/// The most that a passage adds to a source.
+/// The most that a passage adds to a source, without its addresses.
 fn chars(document: &Outline, ord: usize, needs_heading: bool) -> usize {
     let shape = document.shape(ord);
     let heading = if needs_heading || shape.starts_section() { shape.heading_chars } else { 0 };
     let fences = if shape.starts_in_fence() || shape.ends_in_fence() { FENCES_CHARS } else { 0 };
-    usize::from(shape.chars) + usize::from(heading) + JOINT_CHARS + fences
+    usize::from(shape.chars.saturating_sub(shape.address_chars)) + usize::from(heading) + JOINT_CHARS + fences
 }
 
 /// The passage with the lead-in of the list or table that this one starts within.

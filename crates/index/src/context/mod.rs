@@ -44,6 +44,8 @@ pub struct Budget {
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Extent {
     All,
+    /// All its words, since there is no room for the addresses of its links.
+    Words,
     /// Only the line that its last list or table starts with.
     LeadIn,
     /// At most this many characters of its body.

@@ -2,6 +2,7 @@
 
 use super::{Extent, Piece, Planned};
 use crate::layout::{FENCE, Joint, body_of, lead_in, toggles_fence};
+use llmgw_protocol::links::without_addresses;
 
 /// Stands for text that is left out.
 pub const GAP: &str = "\n\n…\n\n";
@@ -48,7 +49,9 @@ fn write<'a>(pieces: &[Piece], read: &impl Fn(i64) -> Read<'a>) -> Written {
         let passage = read(piece.id);
         let body = body_of(passage.text, passage.headings);
         let heading = &passage.text[..passage.text.len() - body.len()];
-        let is_next = previous.is_some_and(|(it, _)| it.ord + 1 == piece.ord && it.extent == Extent::All);
+        let is_next = previous.is_some_and(|(it, _)| {
+            it.ord + 1 == piece.ord && matches!(it.extent, Extent::All | Extent::Words)
+        });
         let is_same_section = previous.is_some_and(|(_, it)| it.headings == passage.headings);
         if !(is_next && is_same_section) {
             close_fence(&mut text, &mut is_in_fence);
@@ -62,18 +65,19 @@ fn write<'a>(pieces: &[Piece], read: &impl Fn(i64) -> Read<'a>) -> Written {
         });
         text.push_str(if is_same_section { "" } else { heading });
         let shown = match piece.extent {
-            Extent::All => body,
-            Extent::LeadIn => lead_in(body),
-            Extent::Start(chars) => start_of(body, chars),
+            Extent::All => body.into(),
+            Extent::Words => without_addresses(body),
+            Extent::LeadIn => lead_in(body).into(),
+            Extent::Start(chars) => start_of(body, chars).into(),
         };
         if piece.extent != Extent::LeadIn {
             if piece.shape.starts_in_fence() && !is_in_fence {
                 text.extend([FENCE, "\n"]);
             }
-            is_in_fence = piece.shape.starts_in_fence() ^ toggles_fence(shown);
+            is_in_fence = piece.shape.starts_in_fence() ^ toggles_fence(&shown);
             pages.extend(passage.page);
         }
-        text.push_str(shown);
+        text.push_str(&shown);
         previous = Some((piece, passage));
     }
     close_fence(&mut text, &mut is_in_fence);

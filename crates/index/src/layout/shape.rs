@@ -3,6 +3,7 @@
 use super::lines::{self, LONG_LINE_BYTES, Line, body_of, item_number, opens_definition};
 use crate::{segment::NewPassage, words::Terms};
 use bytemuck::{Pod, Zeroable};
+use llmgw_protocol::links::addresses;
 use xxhash_rust::xxh3::xxh3_64;
 
 const LEVELS: usize = 4;
@@ -52,6 +53,8 @@ pub struct Shape {
     path: [u16; LEVELS],
     /// Without its line of headings.
     pub chars: u16,
+    /// Those of them that are the addresses of links.
+    pub address_chars: u16,
     pub heading_chars: u16,
     pub lead_in_chars: u16,
     flags: u16,
@@ -85,6 +88,7 @@ impl Shape {
             sketch: sketch(terms),
             path: path(headings),
             chars: chars(body),
+            address_chars: addresses(body).map(|at| chars(&body[at])).fold(0, u16::saturating_add),
             heading_chars: chars(&text[..text.len() - body.len()]),
             lead_in_chars: chars(lines::lead_in(body)),
             depth: headings.len().try_into().unwrap_or(u8::MAX),
