@@ -137,8 +137,14 @@ impl<'a> Growth<'a> {
         let lead_in = lead_in_of(document, ord).filter(|_| is_alone);
         // A source that grows back past a heading has that heading and its own.
         let needs_heading = is_alone || (!before && document.shape(ord + 1).starts_section());
+        // Otherwise this passage's leading lines take the place of the next one's, and its recap may be longer.
+        let longer_by = match before || needs_heading {
+            true => 0,
+            false => document.shape(ord).heading_chars.saturating_sub(document.shape(ord + 1).heading_chars),
+        };
         let has_addresses = is_promised || (offer.way == Way::Both && offer.hit.0 < BEST_HITS);
         let cost = chars(document, ord, needs_heading)
+            + usize::from(longer_by)
             + if has_addresses { document.shape(ord).address_chars.into() } else { 0 }
             + lead_in.map_or(0, |ord| usize::from(document.shape(ord).lead_in_chars) + GAP.len());
         let most_sources = if self.budget.k.is_some() { 0 } else { MAX_K as usize };

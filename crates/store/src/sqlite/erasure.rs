@@ -14,7 +14,7 @@ use rusqlite::Connection;
 use std::{fs::File, io, ops::Range, os::unix::fs::FileExt, time::Duration};
 
 /// What one step reads, while writes wait.
-const STEP_BYTES: usize = 4 << 20;
+const STEP_BYTES: u64 = 4 << 20;
 /// Writes wait this long too, if another program is reading the database.
 const READERS_WAIT: Duration = Duration::from_secs(2);
 /// Other pages start with a page number, which from here on could be taken for the type of a B-tree page.
@@ -51,19 +51,20 @@ pub fn step(db: &Connection, file: &File, start: u64) -> Result<Option<u64>> {
     }
     checkpoint(db)?;
     let end = u64::from(pages) * page_size as u64;
-    let mut bytes = vec![0; STEP_BYTES.min(end.saturating_sub(start) as usize)];
+    let next = end.min(start + STEP_BYTES);
     // The writer's cache has the gaps as they were, and would write them back.
     db.execute_batch("PRAGMA shrink_memory")?;
-    zero_gaps(file, start, &mut bytes, page_size)
+    zero_gaps(file, start..next, page_size)
         .map_err(|cause| Error::Failed(format!("cannot erase deleted text from the database: {cause}")))?;
-    Ok(Some(start + bytes.len() as u64).filter(|&next| next < end))
+    Ok(Some(next).filter(|&next| next < end))
 }
 
-fn zero_gaps(file: &File, start: u64, bytes: &mut [u8], page_size: usize) -> io::Result<()> {
-    file.read_exact_at(bytes, start)?;
-    let (zeros, mut is_changed) = (vec![0; page_size], false);
-    for (page, offset) in bytes.chunks(page_size).zip((start..).step_by(page_size)) {
-        if let Some(gap) = gap_of(page).filter(|gap| page[gap.clone()] != zeros[gap.clone()]) {
+/// A page at a time: the allocator would keep a larger buffer for each thread that ever ran a step.
+fn zero_gaps(file: &File, offsets: Range<u64>, page_size: usize) -> io::Result<()> {
+    let (mut page, zeros, mut is_changed) = (vec![0; page_size], vec![0; page_size], false);
+    for offset in offsets.step_by(page_size) {
+        file.read_exact_at(&mut page, offset)?;
+        if let Some(gap) = gap_of(&page).filter(|gap| page[gap.clone()] != zeros[gap.clone()]) {
             file.write_all_at(&zeros[gap.clone()], offset + gap.start as u64)?;
             is_changed = true;
         }
