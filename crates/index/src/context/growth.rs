@@ -137,10 +137,14 @@ impl<'a> Growth<'a> {
         let lead_in = lead_in_of(document, ord).filter(|_| is_alone);
         // A source that grows back past a heading has that heading and its own.
         let needs_heading = is_alone || (!before && document.shape(ord + 1).starts_section());
-        // Otherwise this passage's leading lines take the place of the next one's, and its recap may be longer.
-        let longer_by = match before || needs_heading {
-            true => 0,
-            false => document.shape(ord).heading_chars.saturating_sub(document.shape(ord + 1).heading_chars),
+        // A source has the leading lines of its first passage, whose recap may be longer than that paid for.
+        let excess = |first: usize, paid: usize| {
+            document.shape(first).heading_chars.saturating_sub(document.shape(paid).heading_chars)
+        };
+        let longer_by = match lead_in {
+            Some(lead_in) => excess(lead_in, ord),
+            None if before || needs_heading => 0,
+            None => excess(ord, ord + 1),
         };
         let has_addresses = is_promised || (offer.way == Way::Both && offer.hit.0 < BEST_HITS);
         let cost = chars(document, ord, needs_heading)
