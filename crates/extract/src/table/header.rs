@@ -76,7 +76,9 @@ fn is_over_groups(upper: &Row, lower: &Row, below: &[Row]) -> bool {
         && upper.cells.iter().all(|cell| cell.column_span == 1 && cell.row_span == 1 && is_name(cell))
         && lower.cells.iter().all(is_name)
         && (lower.cells.iter().filter(|cell| heads_values(cell)).count() > 1
-            || groups < lower.cells.len() && has_repeats() && names_columns(&lower.cells))
+            || groups < lower.cells.len()
+                && (has_repeats() || lower.cells.iter().any(heads_values))
+                && names_columns(&lower.cells))
 }
 
 /// Widens each cell of `upper` over its group. False if it is not clear which columns those are.

@@ -164,3 +164,10 @@ fn a_name_that_is_centred_beside_a_taller_one_has_only_its_own_column() {
     ];
     assert_eq!(page(&[], &texts)[0], "Euros: Sales; Rigid Boxes: 900; Total sum: 990");
 }
+
+#[test]
+fn names_of_columns_under_a_row_of_groups_label_a_single_column_of_numbers_too() {
+    let text =
+        crate::read("a.csv", "Details,,Values\nName,Team,Days\nZoë,Support,27\nAda,Legal,30\n").concat();
+    assert!(text.contains("Name: Zoë; Team: Support; Days: 27") && text.contains("Details"), "{text}");
+}
