@@ -17,12 +17,17 @@ def resident_mib(kb: Kb) -> tuple[float, float]:
     return own, files + shared
 
 
+def cpu_ticks(kb: Kb) -> int:
+    user, system = Path(f"/proc/{kb.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return int(user) + int(system)
+
+
 def settle(kb: Kb) -> None:
     """Waits for the work that goes on after the last write. In older releases, only CPU time shows it."""
     if "llmgw_kb_indexes_unsettled" in kb.http("GET", "/metrics").text:
         kb.settle(PATIENCE)
         return
-    before, stat = None, Path(f"/proc/{kb.process.pid}/stat")
-    while (ticks := sum(map(int, stat.read_text().split()[13:15]))) - 3 > (before or -4):
+    before = None
+    while (ticks := cpu_ticks(kb)) - 3 > (before or -4):
         before = ticks
         time.sleep(3)

@@ -13,6 +13,7 @@ import numpy as np
 
 from bench.client import Connection, request
 from bench.markdown import ratios, spread, table
+from bench.process import cpu_ticks
 from bench.search import corpus, exact, filters, rows, service
 from bench.search.corpus import Integers, encoded
 from harness import wait_for
@@ -79,14 +80,9 @@ def _readable_words(scorer: exact.Scorer, questions: corpus.Batch, case: Case) -
 
 def _cpu_ms(kb: Kb, searches: list[bytes]) -> float:
     """The service's CPU time for one search. Other work on the machine moves it less than the latency."""
-
-    def used() -> float:
-        user, system = Path(f"/proc/{kb.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return 1000 * (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-    before = used()
+    before = cpu_ticks(kb)
     count = len(service.load(kb, searches, 1, 2))
-    return (used() - before) / count
+    return 1000 * (cpu_ticks(kb) - before) / os.sysconf("SC_CLK_TCK") / count
 
 
 def _recall(kb: Kb, scorer: exact.Scorer, texts: list[str], case: Case) -> str:
