@@ -25,7 +25,7 @@ def test_models_on_four_servers_make_one_search(servers: Servers) -> None:
         Upstream(scripted.embed) as keyless,
         servers.gateway(plugin, {"far": far.port, "open": keyless.port}, env=env) as gateway,
     ):
-        gateway.kb.models = [model("mini", True), *(model(it, False) for it in ("e5", "bge", "gte"))]
+        gateway.kb.models = four = [model("mini", True), *(model(it, False) for it in ("e5", "bge", "gte"))]
         assert gateway.ask().headers["x-llmgw-retrieval"] == "found"
         assert set(gateway.searched["question"]["vectors"]) == {"mini", "e5", "bge", "gte"}
         assert calls(gateway.kb) == {("mini", "/v1/embeddings", f"Bearer {gateway.key}", "ends")}
@@ -33,11 +33,14 @@ def test_models_on_four_servers_make_one_search(servers: Servers) -> None:
         assert calls(keyless) == {("bge", "/v1/embeddings", None, None)}
         assert calls(gateway.embeddings) == {("gte", "/v1/embeddings", "Bearer sk-usual", None)}
 
-        far.respond = lambda _: error(401, "x", "Bad key sk-far.")
-        assert gateway.ask().json()["error"]["message"] == "Bad key [key]."
         gateway.reset().kb.models = [model("mini", True)]
         gateway.ask()
         assert (len(calls(gateway.kb)), calls(gateway.embeddings)) == (1, set())
+
+        # This comes last, since the other servers' calls may arrive after the refusal.
+        gateway.reset().kb.models = four
+        far.respond = lambda _: error(401, "x", "Bad key sk-far.")
+        assert gateway.ask().json()["error"]["message"] == "Bad key [key]."
 
 
 def test_without_models_a_built_in_one_goes_to_the_service_beside_another_or_after_a_404(
