@@ -5,7 +5,6 @@ export LLMGW_CACHE CARGO_TARGET_DIR HF_HOME
 
 TOOL := python3 scripts/tool.py
 PYTHON = python=$$($(TOOL) python) && "$$python"
-DEMO = python=$$($(TOOL) demo-python) && exec "$$python" scripts/run_demo.py
 PYTEST = $(if $(ENVOY),unset LLMGW_ENVOY;) export LLMGW_ENVOY && \
 	LLMGW_ENVOY=$${LLMGW_ENVOY:-$$($(TOOL) envoy $(ENVOY))} && \
 	$(PYTHON) -m pytest $(PYTEST_ARGS)
@@ -13,36 +12,25 @@ PYTEST = $(if $(ENVOY),unset LLMGW_ENVOY;) export LLMGW_ENVOY && \
 PYTEST_JOBS ?= auto
 PARALLEL_PYTEST = $(PYTEST) --numprocesses $(PYTEST_JOBS) --maxprocesses 8 --dist loadfile
 
+# Without make's flags, under which Cargo would look for make's job server instead of counting the cores.
+CARGO := MAKEFLAGS= MFLAGS= cargo
 WASM_TARGET := wasm32-unknown-unknown
 # A target folder of its own, so that the two builds never wait for each other's lock.
 WASM_TARGET_DIR := $(CARGO_TARGET_DIR)/filter
-WASM_CARGO = cargo=$$($(TOOL) wasm-cargo) && PATH="$$(dirname "$$cargo"):$$PATH" \
+WASM_CARGO = cargo=$$($(TOOL) wasm-cargo) && PATH="$$(dirname "$$cargo"):$$PATH" MAKEFLAGS= MFLAGS= \
 	CARGO_TARGET_DIR="$(WASM_TARGET_DIR)" RUSTFLAGS="-C target-feature=+simd128" "$$cargo"
 WASM_FLAGS := --locked -p llmgw-rag --profile wasm --target $(WASM_TARGET)
 # Always the whole workspace in one profile: any other choice compiles the dependencies again.
 NATIVE_FLAGS := --locked --workspace --release
 
 # By rename, so that a running program keeps the file that it opened.
-publish = mkdir -p dist && cp "$(1)" dist/.$(2).$$$$ && mv -f dist/.$(2).$$$$ dist/$(2)
+publish = mkdir -p $(dir dist/$(2)) && cp "$(1)" dist/$(2).$$$$ && mv -f dist/$(2).$$$$ dist/$(2)
 
-.PHONY: help build wasm kb release demo up down demo-settings lint lint-rust lint-python format lock \
-	claim-target check test test-rust test-envoy test-corpora test-demo test-scale test-compose test-vllm
+.PHONY: help build wasm kb release lint lint-rust lint-python format lock \
+	claim-target check test test-rust test-envoy test-corpora test-scale test-compose test-vllm
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F'|' '{ printf "make %-18s %s\n", $$1, $$2 }'
-
-demo: demo-settings build ## Ask a real model about a handbook. Takes DOCS, QUESTION, CHAT_URL
-	@$(DEMO) demo
-
-up: demo-settings build ## Leave the demo's stack running, and print a key and a curl line
-	@$(DEMO) up
-
-down: ## Stop it
-	@$(DEMO) down
-
-# Ahead of the build, so that a typing mistake does not take minutes to show.
-demo-settings:
-	@$(DEMO) check
 
 build: wasm kb ## Write dist/llmgw-rag.wasm and dist/llmgw-kb
 
@@ -60,7 +48,7 @@ wasm: claim-target
 # With --examples, cargo gives the dependencies the same features as for the tests.
 # `check` keeps artefacts of its own but links them to the same names, so only dist/ is sure to hold this build.
 kb: claim-target
-	cargo build $(NATIVE_FLAGS) --bins --examples
+	$(CARGO) build $(NATIVE_FLAGS) --bins --examples
 	@$(call publish,$(CARGO_TARGET_DIR)/release/llmgw-kb,llmgw-kb)
 	@$(call publish,$(CARGO_TARGET_DIR)/release/examples/reference,filter-reference)
 
@@ -83,9 +71,6 @@ test-envoy: build ## Run only the tests that have an Envoy in them. ENVOY=1.36 p
 
 test-corpora: build ## Check extraction and ranking on the public data in LLMGW_SHARED
 	@$(PYTEST) tests/corpora
-
-test-demo: build ## Check the demo's answer from its real model
-	@$(PYTEST) tests/demo
 
 test-scale: build ## 100 kills, recall among 100,000 passages, a 1 GiB cap (Docker) and full disks (root)
 	@export KILLS=100 && $(PYTEST) -s tests/service/test_crashes.py tests/scale
@@ -115,7 +100,7 @@ format: ## Format the Rust and Python code
 	@$(PYTHON) -m ruff format && "$$python" -m ruff check --fix
 
 lock: ## Pin scripts/requirements/*.in anew. Needs uv
-	cd scripts/requirements && for pins in clients:3.11 conda:3.10 demo:3.10 dev:3.10 ext-proc:3.11 litellm:3.11 onnx:3.11; do \
+	cd scripts/requirements && for pins in clients:3.11 conda:3.10 demo:3.10 dev:3.10 ext-proc:3.11 lancedb:3.11 litellm:3.11 onnx:3.11; do \
 		uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate \
 			--python-version $${pins#*:} $${pins%:*}.in -o $${pins%:*}.txt || exit; done
 

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+DIST = ROOT / os.environ.get("LLMGW_DIST", "dist")
 REQUIREMENTS = ROOT / "scripts" / "requirements"
 CACHE = Path(
     os.environ.get("LLMGW_CACHE")

@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 
 import yaml
 
-from cache import ROOT, Failure
+from cache import DIST, ROOT, Failure
 
 Json = dict[str, Any]
 CHAT_KEY_ENV = "LLMGW_CHAT_KEY"
@@ -37,7 +37,7 @@ class EnvoyConfig:
         self._manager = listener["filter_chains"][0]["filters"][0]["typed_config"]
         self._wasm = _named(self._manager["http_filters"], "llmgw")["typed_config"]["config"]
 
-        self._wasm["vm_config"]["code"]["local"]["filename"] = str(ROOT / "dist/llmgw-rag.wasm")
+        self._wasm["vm_config"]["code"]["local"]["filename"] = str(DIST / "llmgw-rag.wasm")
         listener["address"]["socket_address"]["port_value"] = port
         self.bootstrap["admin"]["address"]["socket_address"]["port_value"] = admin_port
         self.point("kb", "127.0.0.1", kb_port)

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import tool
-from cache import ROOT, Failure
+from cache import DIST, ROOT, Failure
 from envoy_config import CHAT_KEY_ENV, EnvoyConfig
 
-KB = ROOT / "dist/llmgw-kb"
+KB = DIST / "llmgw-kb"
 DEMO_KB = ("--data", "kb", "--config", str(ROOT / "demo/kb.yaml"))
 LLAMA_MODEL = tool.CHAT_MODEL.partition("/")[2]
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

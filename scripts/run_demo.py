@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NoReturn
 
+import tool
 from cache import ROOT, Failure, say
 from envoy_config import api_base
 from local_stack import DEMO_KB, KB, LLAMA_MODEL, STOP_SIGNALS, Stack, open_url
@@ -62,6 +63,15 @@ def choose_model(url: str, key: str, wanted: str) -> str:
     if not served or (wanted and wanted not in served):
         raise Failure(f"CHAT_MODEL: {url} serves {', '.join(served[:20]) or 'no model'}.")
     return wanted or served[0]
+
+
+def fetch() -> None:
+    """The programs that `start` would otherwise wait for. This runs while the project compiles."""
+    if not os.environ.get("LLMGW_ENVOY"):
+        tool.envoy()
+    if not os.environ.get("CHAT_URL"):
+        tool.llama_server()
+        tool.chat_model()
 
 
 def start(stack: Stack, settings: Settings, port: int = 0) -> str:
@@ -193,7 +203,7 @@ def try_lock(file: IO[str]) -> bool:
 
 
 if __name__ == "__main__":
-    commands = {"check": read_settings, "demo": demo, "up": up, "down": down}
+    commands = {"check": read_settings, "fetch": fetch, "demo": demo, "up": up, "down": down}
     if len(sys.argv) != 2 or sys.argv[1] not in commands:
         sys.exit(f"Usage: run_demo.py {' | '.join(commands)}")
     for number in STOP_SIGNALS:
