@@ -36,6 +36,9 @@ llmgw_protocol::limits! {
     /// The fewest tokens to which [the budget](requests.md#the-budget) lowers an answer's limit, or a quarter
     /// of the window if that is less. Passages are dropped instead
     MIN_ANSWER_TOKENS: usize = 1024, count;
+    /// A body, or its text between two images, of which [the budget](requests.md#the-budget) reads every
+    /// byte. A longer one is sampled
+    MAX_COUNTED_BYTES: usize = 16 << 10, bytes;
 
     // nginx allows 4 KiB for all of a response's headers.
     /// The response header `x-llmgw-sources`. Beyond it, the longest names lose their start

@@ -11,26 +11,40 @@ const TOKEN: u64 = 16;
 
 /// Never more than `text.len()`.
 pub fn estimate(text: &str) -> usize {
-    let (mut cost, mut english_left) = (0, 0u8);
-    let mut rest = text.as_bytes();
-    loop {
-        // One space joins the word after it, and is all that stands before most words.
-        let start = match rest {
-            [b' ', after @ ..] if after.first().is_some_and(u8::is_ascii_alphabetic) => after,
-            _ => {
-                let (gap, start) = rest.split_at(rest.len() - skip_to(rest, letters).len());
-                let joins_word = !start.is_empty() && gap.ends_with(b" ");
-                cost += (gap.len() as u64 - u64::from(joins_word)) * TOKEN;
-                start
+    Estimator::default().next(text.as_bytes())
+}
+
+/// Takes a text piece by piece.
+#[derive(Default)]
+pub struct Estimator {
+    /// For how many more words the text counts as English.
+    english_left: u8,
+}
+
+impl Estimator {
+    /// The tokens of the next piece.
+    pub fn next(&mut self, text: &[u8]) -> usize {
+        let (mut cost, mut english_left, mut rest) = (0, self.english_left, text);
+        loop {
+            // One space joins the word after it, and is all that stands before most words.
+            let start = match rest {
+                [b' ', after @ ..] if after.first().is_some_and(u8::is_ascii_alphabetic) => after,
+                _ => {
+                    let (gap, start) = rest.split_at(rest.len() - skip_to(rest, letters).len());
+                    let joins_word = !start.is_empty() && gap.ends_with(b" ");
+                    cost += (gap.len() as u64 - u64::from(joins_word)) * TOKEN;
+                    start
+                }
+            };
+            if start.is_empty() {
+                self.english_left = english_left;
+                return cost.div_ceil(TOKEN).min(text.len() as u64) as usize;
             }
-        };
-        if start.is_empty() {
-            return cost.div_ceil(TOKEN).min(text.len() as u64) as usize;
+            let word = Word::at(start);
+            english_left = word.reach.max(english_left.saturating_sub(1)) * u8::from(word.looks_english);
+            cost += word.cost(english_left > 0);
+            rest = start.get(word.len..).unwrap_or_default();
         }
-        let word = Word::at(start);
-        english_left = word.reach.max(english_left.saturating_sub(1)) * u8::from(word.looks_english);
-        cost += word.cost(english_left > 0);
-        rest = start.get(word.len..).unwrap_or_default();
     }
 }
 

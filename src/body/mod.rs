@@ -2,6 +2,7 @@
 
 mod answer;
 mod context;
+pub mod counting;
 pub mod escaped;
 mod inert;
 pub mod json;

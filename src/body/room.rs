@@ -3,12 +3,12 @@
 //! Some servers refuse a request whose prompt and answer limit together pass the window, and others shorten
 //! the answer. We cannot tell which, so a limit that the passages leave no room for is lowered.
 
-use super::json::{Reader, Value, outside_escapes, unescape};
+use super::counting::tokens_in;
+use super::json::Value;
 use super::outline::Outline;
 use super::splice::Splice;
 use crate::config::Window;
 use crate::limits::MIN_ANSWER_TOKENS;
-use crate::tokens;
 use std::ops::Range;
 
 /// For what a chat template adds: a default system prompt, our own message's frame, the answer's opening.
@@ -17,10 +17,6 @@ const TEMPLATE_TOKENS: usize = 48;
 const TOOL_TEMPLATE_TOKENS: usize = 160;
 /// With this much left at a token a byte, a closer estimate is seldom worth its time.
 pub const AMPLE_TOKENS: usize = 32_768;
-/// No text is estimated at fewer tokens than this fraction of its bytes, escapes included.
-const MOST_BYTES_A_TOKEN: usize = 48;
-/// A string is decoded this much at a time, since it may be most of the body.
-const PIECE_BYTES: usize = 32 << 10;
 /// Anthropic's API refuses a smaller budget for thinking.
 const MIN_THINKING_TOKENS: usize = 1024;
 /// No window has more digits.
@@ -130,39 +126,6 @@ fn left_by_prompt(
     }
     let starts = [outline.first_member].into_iter().chain(media.iter().map(|part| part.end));
     let ends = media.iter().map(|part| part.start).chain([body.len()]);
-    let left = starts.zip(ends).try_fold(free, |free, (start, end)| spend(free, body.get(start..end)?));
-    (left.unwrap_or(0), false)
-}
-
-/// What is left of `free` after a stretch of JSON. Keys and punctuation count too: templates print tools
-/// as JSON, and for a message they stand in for its frame.
-fn spend(mut free: usize, mut json: &[u8]) -> Option<usize> {
-    while let Some(&byte) = json.first() {
-        let (len, cost) = match byte {
-            b'"' => {
-                let string = Reader::new(json).value().ok()?;
-                if string.raw.len() / MOST_BYTES_A_TOKEN > free {
-                    return None;
-                }
-                (string.raw.len(), string_tokens(string.inside()))
-            }
-            b' ' | b'\t' | b'\r' | b'\n' | b':' => (1, 0),
-            _ => (1, 1),
-        };
-        free = free.checked_sub(cost)?;
-        json = json.get(len..)?;
-    }
-    Some(free)
-}
-
-/// With one token for its quotes, and one for each word that is cut in two.
-fn string_tokens(mut raw: &[u8]) -> usize {
-    let mut tokens = 1;
-    while raw.len() > PIECE_BYTES
-        && let Some((piece, rest)) = raw.split_at_checked(outside_escapes(raw, PIECE_BYTES))
-    {
-        tokens += 1 + tokens::estimate(&unescape(piece));
-        raw = rest;
-    }
-    tokens + tokens::estimate(&unescape(raw))
+    let tokens = starts.zip(ends).map(|(start, end)| tokens_in(body.get(start..end).unwrap_or_default()));
+    (tokens.fold(free, usize::saturating_sub), false)
 }

@@ -1,19 +1,20 @@
 //! One request, from its headers to its end: events in, a [`Step`] out.
 
 mod admission;
+mod citing;
 mod job;
 
-use crate::api::{Api, CHAT_COMPLETIONS};
+use crate::api::Api;
 use crate::body::prompt::{self, Layout, Reading};
 use crate::body::rewrite::Rewrite;
 use crate::body::salt::SaltSlot;
 use crate::body::splice::{self, Splices};
-use crate::callout::{Callouts, Purpose, service};
+use crate::callout::{Callouts, service};
 use crate::chain::{self, Hold};
 use crate::config::{Fitting, SourcesIn};
 use crate::failure::{Cause, Failure};
 use crate::host::{Answer, Edit, Host, Reply, Step};
-use crate::memory::{Lease, Pool};
+use crate::memory::Lease;
 use crate::request::caller::Caller;
 use crate::request::credentials::{self, Grant};
 use crate::request::headers::Headers;
@@ -27,7 +28,7 @@ use crate::upload::{Arrival, Upload};
 use crate::worker::Worker;
 use admission::{Gate, is_preflight};
 use job::{Job, make_room, overloaded};
-use llmgw_protocol::{Passage, PassageRequest, SearchResponse};
+use llmgw_protocol::{PassageRequest, SearchResponse};
 use std::rc::Rc;
 
 /// [`Self::on_request_headers`] comes first. After it, events may come in any order, and those that no
@@ -490,36 +491,5 @@ impl Exchange {
         telemetry::record_failure(host, failure);
         self.state = State::Closed;
         Step::Reply(failure.reply(api))
-    }
-
-    fn ask_for_passage(
-        &mut self,
-        request: &PassageRequest,
-        mut callouts: Box<Callouts>,
-        header_bytes: usize,
-        host: &mut dyn Host,
-    ) -> Step {
-        let mut lease = Lease::new(Pool::Retrievals);
-        callouts.names_project = request.selection.project.is_some();
-        match make_room(&mut lease, header_bytes)
-            .and_then(|()| callouts.send(Purpose::Passage, request, host))
-        {
-            Ok(()) => self.wait_in(State::Citing(callouts, lease)),
-            Err(failure) => self.cite(Err(failure), host),
-        }
-    }
-
-    fn cite(&mut self, passage: Result<Passage, Failure>, host: &mut dyn Host) -> Step {
-        let mut reply = match passage {
-            Ok(passage) => Reply { status: 200, headers: Vec::new(), body: sources::citation(&passage) },
-            Err(failure) => {
-                telemetry::record_failure(host, &failure);
-                failure.reply(&CHAT_COMPLETIONS)
-            }
-        };
-        // The answer depends on headers that a shared cache knows nothing of.
-        reply.headers.push(("cache-control", "no-store".to_owned()));
-        self.state = State::Closed;
-        Step::Reply(reply)
     }
 }

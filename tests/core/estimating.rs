@@ -1,6 +1,10 @@
-//! The token estimate, which works on sixteen bytes at once, equals its rules applied byte by byte.
+//! The token estimate, which works on sixteen bytes at once, equals its rules applied byte by byte. A long
+//! body's samples give no less than all of it would.
 
 use crate::Rng;
+use llmgw_rag::body::counting::{counted, tokens_in};
+use llmgw_rag::limits::MAX_COUNTED_BYTES;
+use serde_json::{Value, json};
 
 /// Costs are summed in these fractions of a token.
 const TOKEN: usize = 16;
@@ -60,10 +64,14 @@ fn english_reach(word: &[u8]) -> usize {
     }
 }
 
+/// In many languages, and code, numbers and the like.
+fn texts() -> Vec<String> {
+    let texts: Value = serde_json::from_str(include_str!("../cases/texts.json")).unwrap();
+    texts.as_object().unwrap().values().map(|text| text.as_str().unwrap().into()).collect()
+}
+
 #[test]
 fn the_estimate_follows_its_rules() {
-    let texts: serde_json::Value = serde_json::from_str(include_str!("../cases/texts.json")).unwrap();
-    let texts: Vec<_> = texts.as_object().unwrap().values().map(|text| text.as_str().unwrap()).collect();
     let words = "the The and of that this This with from you your have which what What How they their were would \
         to in is for are was it be by or not can a e y A Z b j k q x z st str @ [ ` { 7 é \0";
     let words: Vec<_> = words.split(' ').collect();
@@ -72,7 +80,63 @@ fn the_estimate_follows_its_rules() {
         let gaps = rng.choice([&["", " "][..], &[" "], &["", "", "", "", "", "", "  ", ". "]]).unwrap();
         (0..rng.u8(..40)).flat_map(|_| [&words, gaps].map(|list| *rng.choice(list).unwrap())).collect()
     });
-    for text in generated.chain(texts.into_iter().map(String::from)) {
+    for text in generated.chain(texts()) {
         assert_eq!(llmgw_rag::tokens::estimate(&text), plain_estimate(&text), "{text}");
+    }
+}
+
+/// As Python writes it by default.
+fn escaped_to_ascii(json: &str) -> String {
+    let escape = |unit| if unit < 128 { char::from(unit as u8).into() } else { format!("\\u{unit:04x}") };
+    json.encode_utf16().map(escape).collect()
+}
+
+#[test]
+fn a_bodys_count_does_not_depend_on_how_its_json_is_written() {
+    for text in texts() {
+        let body = json!({"messages": [{"role": "user", "content": text}], "tools": [{"a": [1, "b"]}]});
+        let (compact, alone) = (body.to_string(), llmgw_rag::tokens::estimate(&text));
+        let tokens = counted(compact.as_bytes());
+        assert!((alone + 20..alone * 21 / 20 + 60).contains(&tokens), "{tokens} for {alone}: {text}");
+        for other in [format!("{body:#}"), escaped_to_ascii(&compact)] {
+            assert_eq!(counted(other.as_bytes()), tokens, "{other}");
+        }
+    }
+}
+
+#[test]
+fn samples_give_no_less_than_the_whole_body_and_little_more() {
+    let (texts, mut ratios) = (texts(), Vec::new());
+    for seed in 0..300 {
+        let mut rng = Rng::with_seed(seed);
+        // Few kinds of text or many, in short runs or long ones, and one of them far more often than the rest.
+        let kinds: Vec<_> = (0..rng.usize(1..6)).map(|_| rng.choice(&texts).unwrap()).collect();
+        let (longest, rarity) = (rng.choice([1, 1, 4, 30]).unwrap(), rng.choice([1, 5, 40]).unwrap());
+        let (size, mut len, mut messages) = (MAX_COUNTED_BYTES << rng.u8(..6), 0, Vec::new());
+        while len <= size {
+            let kind = if rng.usize(..rarity) == 0 { rng.choice(&kinds).unwrap() } else { &kinds[0] };
+            let content = kind.repeat(rng.usize(1..=longest));
+            len += content.len();
+            messages.push(json!({"role": "user", "content": content}));
+        }
+        let body = json!({"messages": messages}).to_string();
+        let body = if rng.bool() { escaped_to_ascii(&body) } else { body };
+        ratios.push(tokens_in(body.as_bytes()) as f64 / counted(body.as_bytes()) as f64);
+    }
+    ratios.sort_by(f64::total_cmp);
+    let (least, median, most) = (ratios[0], ratios[150], ratios[299]);
+    println!("least {least:.3}, median {median:.3}, most {most:.3}");
+    assert!(least >= 0.99 && median <= 1.06 && most <= 1.25, "{least} {median} {most}");
+}
+
+#[test]
+fn records_of_any_length_do_not_fall_in_step_with_the_samples() {
+    let size = 1 << 20;
+    for period in [256, 512, 1024, 2048, 4096, 8192] {
+        for shift in (0..period).step_by(period / 8) {
+            let record = "the text".repeat(period / 16) + &"7".repeat(period / 2);
+            let body = &record.repeat(size / period + 1).into_bytes()[shift..][..size];
+            assert!(tokens_in(body) >= counted(body), "{period} {shift}");
+        }
     }
 }

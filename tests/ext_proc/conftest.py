@@ -1,18 +1,13 @@
 import pytest
 
-from harness import Upstream, scripted
 from harness.gateway import Servers
 from processor import Processor
 
 
 @pytest.fixture(scope="session")
 def servers():
-    with (
-        scripted.Retrieval() as kb,
-        Upstream(scripted.embed) as embeddings,
-        Upstream(scripted.model) as model,
-    ):
-        yield Servers(kb, embeddings, model)
+    with Servers.running() as servers:
+        yield servers
 
 
 @pytest.fixture(scope="session")

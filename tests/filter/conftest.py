@@ -4,18 +4,13 @@ from collections.abc import Iterator
 
 import pytest
 
-from harness import Upstream, scripted
 from harness.gateway import Gateway, Servers
 
 
 @pytest.fixture(scope="session")
 def servers() -> Iterator[Servers]:
-    with (
-        scripted.Retrieval() as kb,
-        Upstream(scripted.embed) as embeddings,
-        Upstream(scripted.model) as model,
-    ):
-        yield Servers(kb, embeddings, model)
+    with Servers.running() as servers:
+        yield servers
 
 
 @pytest.fixture(scope="session")

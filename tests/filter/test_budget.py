@@ -1,6 +1,7 @@
 """Real tokenizers judge what the filter thinks will fit a chat model, and an embedding model."""
 
 import base64
+import functools
 import json
 import random
 import string
@@ -11,7 +12,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from harness.gateway import Gateway, chat
+from harness.gateway import Gateway, Servers, chat
 from harness.scripted import Json, embed, error, passage
 
 MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2", "FacebookAI/xlm-roberta-base"]
@@ -65,6 +66,26 @@ def test_a_request_that_fitted_still_fits(gateway: Gateway, counters: Counters, 
     assert 0 < given[0] < 20
     assert given == sorted(given, reverse=True)
     assert given[-1] == 0
+
+
+@pytest.mark.parametrize("escaped", [False, True])
+def test_a_long_request_of_mixed_texts_still_fits(
+    servers: Servers, counters: Counters, escaped: bool
+) -> None:
+    """Such a body is only sampled. Its answer's limit is lowered to all that is thought to be left."""
+    window, mixing = 1 << 20, random.Random(2)
+    with servers.gateway({"models": {"long": {"context_length": window}}}) as gateway:
+        for size in (20, 40, 80, 160) * 3:
+            kinds = [TEXTS["English"], *mixing.sample(list(TEXTS.values()), mixing.randint(1, 3))]
+            messages = [{"role": "user", "content": text} for text in mixing.choices(kinds, k=size * 3)]
+            body = {"model": "long", "messages": messages, "max_tokens": window}
+            response = gateway.ask(json.dumps(body, ensure_ascii=escaped).encode())
+            left = int(response.headers["x-llmgw-max-tokens"])
+            for model, count in counters.items():
+                assert prompt_tokens(gateway.forwarded, functools.cache(count)) + left <= window, (
+                    model,
+                    size,
+                )
 
 
 def test_english_fills_most_of_the_window(gateway: Gateway, counters: Counters) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from harness import scripted
 from harness.envoy import Envoy
 from harness.scripted import Json, Retrieval
 from harness.upstream import Request, Upstream
@@ -40,6 +41,16 @@ class Servers:
     kb: Retrieval
     embeddings: Upstream
     model: Upstream
+
+    @classmethod
+    @contextmanager
+    def running(cls) -> Iterator["Servers"]:
+        with (
+            Retrieval() as kb,
+            Upstream(scripted.embed) as embeddings,
+            Upstream(scripted.model) as model,
+        ):
+            yield cls(kb, embeddings, model)
 
     def reset(self) -> None:
         for server in (self.kb, self.embeddings, self.model):
