@@ -46,26 +46,29 @@ impl Kernel for DotProd {
 
     #[inline(always)]
     fn add_product(self, span: &Span, block: &Block, tile: &mut Tile) {
-        // SAFETY: `detect` has found the instruction. Each load and store is of four columns, in an array of
-        // sixteen.
-        unsafe {
-            let mut sums = [[vdupq_n_s32(0); 4]; ROWS];
-            for step in 0..STEPS {
-                let weights = block.weights[step].as_ptr().cast::<i8>();
-                for row in 0..ROWS {
-                    let four = vdupq_n_s32(i32::from_le_bytes(span.values[row][step]));
-                    for part in 0..4 {
-                        sums[row][part] = add_dots(sums[row][part], four, vld1q_s8(weights.add(16 * part)));
+        // Sixteen columns at a time, whose sums fill half of the registers.
+        for first in [0, 16] {
+            // SAFETY: `detect` has found the instruction. Each load and store is of four columns, in an array of 32.
+            unsafe {
+                let mut sums = [[vdupq_n_s32(0); 4]; ROWS];
+                for step in 0..STEPS {
+                    let weights = block.weights[step].as_ptr().add(first).cast::<i8>();
+                    for row in 0..ROWS {
+                        let four = vdupq_n_s32(i32::from_le_bytes(span.values[row][step]));
+                        for part in 0..4 {
+                            sums[row][part] =
+                                add_dots(sums[row][part], four, vld1q_s8(weights.add(16 * part)));
+                        }
                     }
                 }
-            }
-            for part in 0..4 {
-                let scales = vld1q_f32(block.scales.as_ptr().add(4 * part));
-                for row in 0..ROWS {
-                    let (sum, scale) =
-                        (vcvtq_f32_s32(sums[row][part]), vmulq_n_f32(scales, span.scales[row]));
-                    let total = tile[row].as_mut_ptr().add(4 * part);
-                    vst1q_f32(total, vfmaq_f32(vld1q_f32(total), sum, scale));
+                for part in 0..4 {
+                    let scales = vld1q_f32(block.scales.as_ptr().add(first + 4 * part));
+                    for row in 0..ROWS {
+                        let (sum, scale) =
+                            (vcvtq_f32_s32(sums[row][part]), vmulq_n_f32(scales, span.scales[row]));
+                        let total = tile[row].as_mut_ptr().add(first + 4 * part);
+                        vst1q_f32(total, vfmaq_f32(vld1q_f32(total), sum, scale));
+                    }
                 }
             }
         }

@@ -10,8 +10,8 @@ use super::{
 use serde_json::Value;
 use std::path::Path;
 
-/// The feed-forward layers take this many tokens at a time, whose activations then stay in the cache.
-const TOKENS_AT_ONCE: usize = 16 * ROWS;
+/// The feed-forward layers take at most this many tokens at a time, whose activations then stay in the cache.
+const TOKENS_AT_ONCE: usize = 40 * ROWS;
 
 pub struct Bert {
     cpu: Cpu,
@@ -96,7 +96,9 @@ impl Bert {
         let (tokens, rows) = (ids.len(), ids.len().next_multiple_of(ROWS));
         let [mut state, mut change, mut queries, mut keys, mut values] =
             [(); 5].map(|()| vec![0.0; rows * width]);
-        let mut inner = vec![0.0; rows.min(TOKENS_AT_ONCE) * inner_width];
+        // In equal parts, since each has to read all the weights.
+        let at_once = rows.div_ceil(rows.div_ceil(TOKENS_AT_ONCE)).next_multiple_of(ROWS);
+        let mut inner = vec![0.0; at_once * inner_width];
         for (at, ((id, kind), sum)) in ids.iter().zip(types).zip(change.chunks_exact_mut(width)).enumerate() {
             for (table, row) in
                 [(&self.words, *id as usize), (&self.types, *kind as usize), (&self.positions, at)]
@@ -122,7 +124,7 @@ impl Bert {
                 width,
                 head_width,
             });
-            let some = TOKENS_AT_ONCE * width;
+            let some = at_once * width;
             for (state, attended) in state.chunks_mut(some).zip(change.chunks(some)) {
                 let (change, inner) =
                     (&mut queries[..state.len()], &mut inner[..state.len() / width * inner_width]);

@@ -13,16 +13,30 @@ pub trait Kernel: Copy {
     /// The byte that stands for an activation of 0. x86 multiplies unsigned bytes by signed ones.
     const ZERO: u8;
 
+    const HAS_512_BITS: bool = false;
+
     /// `a * b + c`.
     #[inline(always)]
     fn fma(a: f32, b: f32, c: f32) -> f32 {
         a.mul_add(b, c)
     }
 
+    /// Adds `factor * values` to `sums`.
+    #[inline(always)]
+    fn add_multiple(self, factor: f32, values: &[f32; 16], sums: &mut [f32; 16]) {
+        for at in 0..16 {
+            sums[at] = Self::fma(factor, values[at], sums[at]);
+        }
+    }
+
     /// What a column's sum starts from, to undo [`Self::ZERO`]. It is given the sums of the column's two halves.
     fn start(halves: [i32; 2]) -> i32 {
         -i32::from(Self::ZERO) * (halves[0] + halves[1])
     }
+
+    /// Starts to bring a cache line nearer.
+    #[inline(always)]
+    fn prefetch(_place: *const u8) {}
 
     /// Adds the product of some rows' activations and some columns' weights.
     fn add_product(self, span: &Span, block: &Block, tile: &mut Tile);
@@ -67,6 +81,8 @@ pub enum Cpu {
     #[cfg(target_arch = "x86_64")]
     AvxVnni(super::x86::AvxVnni),
     #[cfg(target_arch = "x86_64")]
+    Avx512(super::x86::Avx512),
+    #[cfg(target_arch = "x86_64")]
     Avx2(super::x86::Avx2),
     #[cfg(target_arch = "aarch64")]
     DotProd(super::arm::DotProd),
@@ -81,6 +97,8 @@ impl Cpu {
             super::x86::Avx512Vnni::detect().map(Self::Avx512Vnni),
             #[cfg(target_arch = "x86_64")]
             super::x86::AvxVnni::detect().map(Self::AvxVnni),
+            #[cfg(target_arch = "x86_64")]
+            super::x86::Avx512::detect().map(Self::Avx512),
             #[cfg(target_arch = "x86_64")]
             super::x86::Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "aarch64")]
@@ -100,6 +118,8 @@ impl Cpu {
             Self::Avx512Vnni(kernel) => kernel.run(job),
             #[cfg(target_arch = "x86_64")]
             Self::AvxVnni(kernel) => kernel.run(job),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(kernel) => kernel.run(job),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(kernel) => kernel.run(job),
             #[cfg(target_arch = "aarch64")]

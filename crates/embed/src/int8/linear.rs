@@ -12,12 +12,16 @@ use super::cpu::{Cpu, Job, Kernel};
 pub const DEPTH: usize = 64;
 pub const STEPS: usize = DEPTH / 4;
 pub const ROWS: usize = 4;
-pub const COLUMNS: usize = 16;
+pub const COLUMNS: usize = 32;
 /// Rounding 32 values adds at most √32 / 2, which gives 180.9.
 const LONGEST_HALF: f32 = 178.0;
 const LARGEST: f32 = 127.0;
 /// Adding it leaves the nearest integer in a float's low bits.
 pub const ROUNDER: f32 = 12_582_912.0;
+
+const LINE_BYTES: usize = 64;
+/// The cache lines of a block.
+const LINES: usize = size_of::<Block>() / LINE_BYTES;
 
 pub type Tile = [[f32; COLUMNS]; ROWS];
 
@@ -82,7 +86,7 @@ fn to_byte(value: f32, zero: u8) -> u8 {
 }
 
 impl Linear {
-    /// `weights` has a row for each input. There must be a multiple of 64 of those, and of 16 outputs.
+    /// `weights` has a row for each input. There must be a multiple of 64 of those, and of 32 outputs.
     pub fn new(cpu: Cpu, weights: &[f32], bias: Vec<f32>) -> Self {
         let mut blocks = Vec::with_capacity(weights.len() / (DEPTH * COLUMNS));
         cpu.run(Pack { weights, outputs: bias.len(), blocks: &mut blocks });
@@ -144,21 +148,31 @@ impl Job for Apply<'_> {
         let empty = Span { values: [[[0; 4]; STEPS]; ROWS], scales: [0.0; ROWS] };
         let mut spans = vec![empty; self.input.len() / (ROWS * DEPTH)];
         for (row, values) in self.input.chunks_exact(*inputs).enumerate() {
-            for (values, span) in values.as_chunks().0.iter().zip(&mut spans[row / ROWS * depth..]) {
-                let scale = scale_of(values);
-                let (inverse, mut bytes) = (1.0 / scale, [0; DEPTH]);
+            let (values, spans) = (values.as_chunks().0, &mut spans[row / ROWS * depth..]);
+            // Apart from the rounding, so that one scale's root and division need not be waited for.
+            for (values, span) in values.iter().zip(&mut *spans) {
+                span.scales[row % ROWS] = scale_of(values);
+            }
+            for (values, span) in values.iter().zip(spans) {
+                let (inverse, mut bytes) = (1.0 / span.scales[row % ROWS], [0; DEPTH]);
                 for at in 0..DEPTH {
                     bytes[at] = to_byte(values[at] * inverse, K::ZERO);
                 }
                 span.values[row % ROWS].as_flattened_mut().copy_from_slice(&bytes);
-                span.scales[row % ROWS] = scale;
             }
         }
-        // Some columns' weights stay in the first-level cache while all rows pass.
+        // Some columns' weights stay in the cache while all rows pass.
+        // Meanwhile the next columns' are fetched, or a short text would spend most of its time waiting for memory.
+        let lines_a_tile = LINES.div_ceil(spans.len() / depth);
         for (panel, (blocks, bias)) in blocks.chunks_exact(depth).zip(bias.as_chunks().0).enumerate() {
+            let mut fetched = 0;
             for (spans, rows) in spans.chunks_exact(depth).zip(self.output.chunks_exact_mut(ROWS * outputs)) {
                 let mut tile = [*bias; ROWS];
+                let lines = fetched..LINES.min(fetched + lines_a_tile);
+                fetched = lines.end;
                 for (span, block) in spans.iter().zip(blocks) {
+                    let ahead = std::ptr::from_ref(block).wrapping_add(depth).cast::<u8>();
+                    lines.clone().for_each(|line| K::prefetch(ahead.wrapping_add(line * LINE_BYTES)));
                     kernel.add_product(span, block, &mut tile);
                 }
                 for (row, values) in tile.iter().enumerate() {
