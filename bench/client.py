@@ -1,4 +1,4 @@
-"""HTTP on bare sockets, to be nearly as cheap a client as pgbench: the service has the same cores."""
+"""HTTP on bare sockets, to be a cheap client: the service has the same cores."""
 
 import json
 import re

@@ -2,61 +2,38 @@
 
 import argparse
 import base64
-import ctypes
-import json
+import os
 import random
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy
-import onnxruntime
 from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
-from tokenizers import CompiledTokenizer, Tokenizer
 
+from bench import mtrag
 from bench.markdown import ratios, spread, table
+from bench.onnx import WINDOW, Peer, Vectors, token_ids
+from bench.process import cpu_seconds
 from harness.kb import MODEL, MODEL_FOLDER, Kb
 
-WINDOW = 256
 FLOAT32, INT8 = "ONNX Runtime, float32", "ONNX Runtime, 8 bits"
 
-Vectors = NDArray[numpy.float32]
 # It gives the texts' vectors, and the CPU seconds that they took.
 Variant = Callable[[Sequence[str]], tuple[Vectors, float]]
 
 
-def peer(weights: Path | str, tokenizer: CompiledTokenizer) -> Variant:
-    """On one thread and a text at a time, which needs no padding. Only the model's run is timed."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
-
-    def embed(texts: Sequence[str]) -> tuple[Vectors, float]:
-        vectors, seconds = [], 0.0
-        for text in texts:
-            ids = numpy.array([tokenizer.encode(text).ids], numpy.int64)
-            inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            started = time.thread_time()
-            tokens = session.run(None, inputs)[0][0]
-            seconds += time.thread_time() - started
-            vectors.append(tokens.mean(0) / numpy.linalg.norm(tokens.mean(0)))
-        return numpy.array(vectors), seconds
-
-    return embed
-
-
 def service(kb: Kb, model: str) -> Variant:
     """The whole process is timed, with its HTTP and its tokenizer."""
-    clock = ctypes.c_int()
-    assert ctypes.CDLL(None).clock_getcpuclockid(kb.process.pid, ctypes.byref(clock)) == 0
 
     def embed(texts: Sequence[str]) -> tuple[Vectors, float]:
         body = {"model": model, "input": list(texts), "encoding_format": "base64"}
-        started = time.clock_gettime(clock.value)
+        started = cpu_seconds(kb.process.pid)
         answer = kb.http("POST", "/v1/embeddings", body).raise_for_status().json()
-        seconds = time.clock_gettime(clock.value) - started
+        seconds = cpu_seconds(kb.process.pid) - started
         rows = [numpy.frombuffer(base64.b64decode(item["embedding"]), "<f4") for item in answer["data"]]
         return numpy.array(rows), seconds
 
@@ -92,31 +69,72 @@ def compare(variants: dict[str, Variant], texts: list[str], rounds: int, size: i
     return table(header, rows)
 
 
+def scaling(folder: Path, texts: list[str], rounds: int, size: int) -> str:
+    """Passages a second by the clock. Two peers that share nothing show what the machine's cores allow."""
+    cores, peer, shuffling = sorted(os.sched_getaffinity(0)), Peer(), random.Random(2)
+
+    def ingest(kb: Kb, some: list[str]) -> Callable[[], int]:
+        # A new collection, so that no stored vector is used again.
+        collection = kb.collection()
+        return lambda: int(
+            kb.put(collection, "all.txt", "\n\n".join(some)).raise_for_status().json()["embedded"]
+        )
+
+    def peers(count: int, some: list[str]) -> Callable[[], int]:
+        def run() -> int:
+            with ThreadPoolExecutor(count) as pool:
+                return len(list(pool.map(peer.embed, [[text] for text in some])))
+
+        return run
+
+    with ExitStack() as running:
+        services = []
+        for count in (1, 2):
+            os.sched_setaffinity(0, cores[:count])
+            services.append(running.enter_context(Kb(folder / f"cores-{count}")))
+            services[-1]("model", "add", MODEL)
+        os.sched_setaffinity(0, cores)
+        rates: list[list[float]] = [[], [], [], []]
+        for _ in range(rounds):
+            some = shuffling.sample(texts, size)
+            jobs = [*(ingest(kb, some) for kb in services), peers(1, some), peers(2, some)]
+            for at in shuffling.sample(range(4), 4):
+                started, passages = time.monotonic(), jobs[at]()
+                rates[at].append(passages / (time.monotonic() - started))
+    rows = [
+        [name, spread(one, 0), spread(two, 0), ratios(two, one)]
+        for name, (one, two) in [("llmgw, `int8`, ingesting", rates[:2]), (FLOAT32, rates[2:])]
+    ]
+    return table(["Passages a second", "One core", "Two cores", "Times one"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("texts", type=Path, help="a folder with corpus.jsonl and queries.jsonl")
+    parser.add_argument("texts", type=mtrag.folder, help="the folder of MTRAG-UN")
     parser.add_argument("--rounds", type=int, default=15)
     arguments = parser.parse_args()
-    onnxruntime.disable_telemetry_events()
-    with tempfile.TemporaryDirectory() as folder, Kb(Path(folder)) as kb:
+
+    def within_window(file: str) -> list[str]:
+        texts = (line["text"] for line in mtrag.lines(arguments.texts / file))
+        return [text for text in texts if len(token_ids(text)) <= WINDOW]
+
+    with tempfile.TemporaryDirectory() as folder, Kb(Path(folder, "both")) as kb:
         kb("model", "add", MODEL, "--precision", "int8")
         kb("model", "add", MODEL_FOLDER, "--precision", "float32")
-        settings = json.loads((MODEL_FOLDER / "tokenizer.json").read_text())
-        tokenizer = Tokenizer.from_str(
-            json.dumps({**settings, "padding": None, "truncation": None})
-        ).compile()
         variants = {
-            FLOAT32: peer(MODEL_FOLDER / "onnx/model.onnx", tokenizer),
-            INT8: peer(hf_hub_download(MODEL, "onnx/model_quantized.onnx"), tokenizer),
+            FLOAT32: Peer().embed,
+            INT8: Peer(hf_hub_download(MODEL, "onnx/model_quantized.onnx")).embed,
             "llmgw, `int8`": service(kb, MODEL),
             "llmgw, `float32`": service(kb, str(MODEL_FOLDER)),
         }
-        for kind, file, at_once in [("passage", "corpus.jsonl", 16), ("question", "queries.jsonl", 1)]:
-            texts = [json.loads(line)["text"] for line in (arguments.texts / file).open()]
-            sizes = {text: len(tokenizer.encode(text).ids) for text in texts}
-            texts = [text for text in texts if sizes[text] <= WINDOW]
-            print(f"\nA {kind}, of {numpy.mean([sizes[text] for text in texts]):.0f} tokens on average:\n")
+        passages, questions = within_window("corpus.jsonl"), within_window("queries.jsonl")
+        for kind, texts, at_once in [("passage", passages, 16), ("question", questions, 1)]:
+            print(
+                f"\nA {kind}, of {numpy.mean([len(token_ids(it)) for it in texts]):.0f} tokens on average:\n"
+            )
             print(compare(variants, texts, arguments.rounds, 16, at_once), flush=True)
+        if len(os.sched_getaffinity(0)) > 1:
+            print(f"\n{scaling(Path(folder), passages, arguments.rounds, 64)}")
 
 
 if __name__ == "__main__":

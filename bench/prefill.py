@@ -14,9 +14,10 @@ import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from bench.markdown import table
+from bench.mtrag import lines, question_places
 from cache import Failure, say
 from envoy_config import Json, api_base
 from local_stack import Stack, open_url
@@ -62,15 +63,6 @@ class Vllm:
 def evenly(items: list[T], count: int) -> list[T]:
     count = min(count, len(items))
     return [items[(2 * n + 1) * len(items) // (2 * count)] for n in range(count)]
-
-
-def lines(file: Path) -> list[Any]:
-    with file.open() as text:
-        return [json.loads(line) for line in text]
-
-
-def question_places(chat: Json) -> list[int]:
-    return [place for place, message in enumerate(chat["messages"]) if message["role"] == "user"]
 
 
 def corpus_for(chats: list[Json], data: Path, others: int) -> list[Json]:

@@ -1,5 +1,6 @@
-"""What Linux tells of a running llmgw-kb."""
+"""What Linux tells of a running server."""
 
+import ctypes
 import time
 from pathlib import Path
 
@@ -17,9 +18,11 @@ def resident_mib(kb: Kb) -> tuple[float, float]:
     return own, files + shared
 
 
-def cpu_ticks(kb: Kb) -> int:
-    user, system = Path(f"/proc/{kb.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return int(user) + int(system)
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, to the nanosecond."""
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+    return time.clock_gettime(clock.value)
 
 
 def settle(kb: Kb) -> None:
@@ -27,7 +30,7 @@ def settle(kb: Kb) -> None:
     if "llmgw_kb_indexes_unsettled" in kb.http("GET", "/metrics").text:
         kb.settle(PATIENCE)
         return
-    before = None
-    while (ticks := cpu_ticks(kb)) - 3 > (before or -4):
-        before = ticks
+    before = -1.0
+    while (seconds := cpu_seconds(kb.process.pid)) - before > 0.03:
+        before = seconds
         time.sleep(3)

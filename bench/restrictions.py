@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import tempfile
 import uuid
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 
 from bench.client import Connection, request
 from bench.markdown import ratios, spread, table
-from bench.process import cpu_ticks
+from bench.process import cpu_seconds
 from bench.search import corpus, exact, filters, rows, service
 from bench.search.corpus import Integers, encoded
 from harness import wait_for
@@ -80,9 +79,9 @@ def _readable_words(scorer: exact.Scorer, questions: corpus.Batch, case: Case) -
 
 def _cpu_ms(kb: Kb, searches: list[bytes]) -> float:
     """The service's CPU time for one search. Other work on the machine moves it less than the latency."""
-    before = cpu_ticks(kb)
+    before = cpu_seconds(kb.process.pid)
     count = len(service.load(kb, searches, 1, 2))
-    return 1000 * (cpu_ticks(kb) - before) / os.sysconf("SC_CLK_TCK") / count
+    return 1000 * (cpu_seconds(kb.process.pid) - before) / count
 
 
 def _recall(kb: Kb, scorer: exact.Scorer, texts: list[str], case: Case) -> str:

@@ -2,24 +2,28 @@
 BENCH_PACKAGE := --manifest-path bench/rust/Cargo.toml
 BENCH_FILTERS := --locked $(BENCH_PACKAGE) -p bench-empty -p bench-floor --profile wasm --target $(WASM_TARGET)
 BENCH_LOAD := --locked $(BENCH_PACKAGE) -p bench-load --release --target-dir "$(CARGO_TARGET_DIR)/bench-load"
-BENCH_PYTHON = export PYTHONPATH=scripts:tests && $(PYTHON) -m
+bench_in = export PYTHONPATH=scripts:tests && python=$$($(TOOL) $(1)) && "$$python" -m
+BENCH_PYTHON = $(call bench_in,python)
+TEXTS ?= $(or $(LLMGW_SHARED),../shared)/data/mtrag-un
 
-.PHONY: bench bench-filter bench-search bench-tenants bench-embedder bench-prefill build-bench lint-bench format-bench
+.PHONY: bench bench-turn bench-filter bench-search bench-tenants bench-embedder bench-prefill build-bench lint-bench format-bench
 
-bench: bench-filter bench-search bench-tenants ## Run the benchmarks that need no model server
+bench: bench-turn bench-embedder bench-filter bench-search bench-tenants ## Run the benchmarks that need no model server
 
 bench-filter: wasm build-bench ## What the filter costs in Envoy, beside a floor and LiteLLM
 	@$(BENCH_PYTHON) bench.filter --chart dist/bench/performance.svg $(BENCH_ARGS)
 
-bench-search: kb ## Each store's search beside plain Postgres, at 100,000 and 1,000,000 passages
-	@$(BENCH_PYTHON) bench.search $(BENCH_ARGS)
+bench-search: kb ## Each store's search beside LanceDB, at 100,000 and 1,000,000 passages
+	@$(call bench_in,lancedb-python) bench.search $(BENCH_ARGS)
 
 bench-tenants: kb ## What a tenant's flood costs another, and `apply` up to 20,000 tenants
 	@$(BENCH_PYTHON) bench.tenants $(BENCH_ARGS)
 
-bench-embedder: kb ## The built-in embedder beside ONNX Runtime, on the passages and questions in the folder TEXTS
-	@export PYTHONPATH=scripts:tests && python=$$($(TOOL) onnx-python) && "$$python" -m bench.embedder \
-		"$(or $(TEXTS),$(error Name a folder: make bench-embedder TEXTS=data/mtrag-un))" $(BENCH_ARGS)
+bench-turn: build ## A whole chat turn in Envoy and the service, on MTRAG-UN in the folder TEXTS
+	@$(call bench_in,onnx-python) bench.turn "$(TEXTS)" $(BENCH_ARGS)
+
+bench-embedder: kb ## The built-in embedder beside ONNX Runtime, on the same texts
+	@$(call bench_in,onnx-python) bench.embedder "$(TEXTS)" $(BENCH_ARGS)
 
 bench-prefill: build ## Tokens that the vLLM at VLLM_URL prefills over the chats in the folder CHATS
 	@$(BENCH_PYTHON) bench.prefill "$(VLLM_URL)" "$(CHATS)" $(BENCH_ARGS)

@@ -4,12 +4,13 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from bench.filter.workload import MB, Json
+from bench.filter.workload import KB, MB, Json
 
 TYPE = "type.googleapis.com/envoy.extensions."
 BUFFER_BYTES = 16 * MB
-# Known windows, as in the shipped envoy.yaml. In the narrow one, 64 KB fits only by the token estimate.
-WIDE, NARROW = "wide", "narrow"
+# Known windows, as in the shipped envoy.yaml. A body fits a narrow one only by the token estimate.
+WIDE = "wide"
+WINDOWS = {WIDE: BUFFER_BYTES, f"narrow-{64 * KB}": 48 * KB, f"narrow-{MB}": 768 * KB}
 LITELLM_KEY = "sk-bench"
 
 
@@ -20,7 +21,7 @@ def plugin(placement: str = "system", retrieval: str = "kb") -> str:
             "embeddings": {"cluster": "embeddings"},
             "placement": placement,
             "salt": {"secret_env": "SALT"},
-            "models": {WIDE: {"context_length": BUFFER_BYTES}, NARROW: {"context_length": 32_768}},
+            "models": {model: {"context_length": tokens} for model, tokens in WINDOWS.items()},
             "max_body_bytes": BUFFER_BYTES,
             "timeout_ms": 60_000,
             "default_timeout_ms": 60_000,

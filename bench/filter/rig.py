@@ -30,7 +30,8 @@ class Way:
     listener: str
     calls: Sequence[str] = ()
     knowledge: str | None = "handbook"
-    model: str = proxies.WIDE
+    is_narrow: bool = False
+    has_escapes: bool = False
     key: str = workload.KEY
     chunked: bool = False
 
@@ -42,13 +43,20 @@ NONE = Way("llmgw, `none`", "idle", knowledge="none")
 FLOOR = Way("Floor", "floor", RETRIEVAL)
 SYSTEM = Way("llmgw", "system", RETRIEVAL)
 QUESTION = Way("llmgw, `question`", "question", RETRIEVAL)
-NARROW = Way("llmgw, narrow window", "system", RETRIEVAL, model=proxies.NARROW)
+NARROW = Way("llmgw, narrow window", "system", RETRIEVAL, is_narrow=True)
+ESCAPES = Way("llmgw, many escapes", "system", RETRIEVAL, has_escapes=True)
+NARROW_ESCAPES = Way(
+    "llmgw, many escapes, narrow window", "system", RETRIEVAL, is_narrow=True, has_escapes=True
+)
 BASELINE = Way("Baseline", "baseline", RETRIEVAL)
 BASELINE_NO_DEFAULT = Way("Baseline, no default", "baseline-idle", knowledge=None)
 CHUNKED = Way("llmgw, chunked", "chunked", RETRIEVAL, chunked=True)
 LITELLM = Way("LiteLLM", "litellm", (STORE_SEARCH,), knowledge=None, key=proxies.LITELLM_KEY)
 
-conversation = cache(workload.conversation)
+
+@cache
+def conversation(size: int, way: Way) -> bytes:
+    return workload.conversation(size, f"narrow-{size}" if way.is_narrow else proxies.WIDE, way.has_escapes)
 
 
 @dataclass
@@ -113,9 +121,7 @@ class Rig:
     def send(self, way: Way, size: int, connections: int, each: int) -> Sample:
         file = self._stack.folder / f"{way.name} {size}.http"
         if not file.exists():
-            file.write_bytes(
-                workload.request(conversation(size, way.model), way.knowledge, way.key, way.chunked)
-            )
+            file.write_bytes(workload.request(conversation(size, way), way.knowledge, way.key, way.chunked))
         before = self._ask_stubs("/counts")
         arguments = (self._ports[way.listener], file, connections, each, self.pid(way))
         load = subprocess.run(
@@ -131,7 +137,7 @@ class Rig:
 
     def check_last_body(self, way: Way, size: int) -> None:
         """The model got the whole conversation, and all five passages or none."""
-        sent = [message["content"] for message in json.loads(conversation(size, way.model))["messages"]]
+        sent = [message["content"] for message in json.loads(conversation(size, way))["messages"]]
         given = [message["content"] for message in self._ask_stubs("/last")["messages"]]
         whole = "".join(given)
         passages = sum(passage in whole for passage in workload.PASSAGES)

@@ -9,9 +9,11 @@ from bench.filter.rig import (
     BARE,
     CHUNKED,
     EMPTY,
+    ESCAPES,
     FLOOR,
     LITELLM,
     NARROW,
+    NARROW_ESCAPES,
     NO_DEFAULT,
     NONE,
     QUESTION,
@@ -25,6 +27,7 @@ from cache import say
 CONNECTIONS = 8
 RETRIEVING = (BARE, FLOOR, SYSTEM, QUESTION)
 PASSING = (EMPTY, NO_DEFAULT, NONE)
+FITTING = (NARROW, ESCAPES, NARROW_ESCAPES)
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Size:
 
 SIZES = (
     Size("2 KB", 2 * KB, (*RETRIEVING, *PASSING, LITELLM), 60, 200),
-    Size("64 KB", 64 * KB, (*RETRIEVING, *PASSING, NARROW, LITELLM), 40, 150),
-    Size("1 MB", MB, (*RETRIEVING, *PASSING), 10, 60),
+    Size("64 KB", 64 * KB, (*RETRIEVING, *PASSING, *FITTING, LITELLM), 40, 150),
+    Size("1 MB", MB, (*RETRIEVING, *PASSING, *FITTING), 10, 60),
     Size("10 MB", 10 * MB, RETRIEVING, 1, 15),
 )
 LITELLM_REQUESTS = (2, 10)

@@ -9,8 +9,11 @@ from bench.filter.rig import (
     BASELINE,
     BASELINE_NO_DEFAULT,
     EMPTY,
+    ESCAPES,
     FLOOR,
     LITELLM,
+    NARROW,
+    NARROW_ESCAPES,
     NO_DEFAULT,
     NONE,
     SYSTEM,
@@ -55,7 +58,8 @@ def render(results: Results) -> str:
         return spread(ratios(results[size, way], results[size, yardstick(way)]), 0 if way == LITELLM else 2)
 
     def yardstick(way: Way) -> Way:
-        return {LITELLM: SYSTEM, NONE: EMPTY, NO_DEFAULT: EMPTY}.get(way, FLOOR)
+        others = {LITELLM: SYSTEM, NARROW: SYSTEM, NARROW_ESCAPES: ESCAPES, NONE: EMPTY, NO_DEFAULT: EMPTY}
+        return others.get(way, FLOOR)
 
     def latency(size: Size, way: Way, percent: int) -> str:
         added = added_ms(results[size, way], results[size, BARE], percent)
@@ -66,7 +70,7 @@ def render(results: Results) -> str:
     for way in ways:
         cells = [size if way in size.ways else None for size in sizes]
         cpus.append([way.name, *(cpu(size, way) if size else "" for size in cells)])
-        if way not in (BARE, EMPTY, FLOOR, BASELINE, BASELINE_NO_DEFAULT):
+        if way not in (BARE, EMPTY, FLOOR, ESCAPES, BASELINE, BASELINE_NO_DEFAULT):
             compared.append(
                 [f"{way.name} ÷ {yardstick(way).name}", *(ratio(s, way) if s else "" for s in cells)]
             )

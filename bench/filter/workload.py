@@ -52,11 +52,20 @@ def prose(rng: random.Random, size: int) -> str:
     return text[:size].strip()
 
 
-def conversation(size: int, model: str) -> bytes:
+def tool_output(rng: random.Random, size: int) -> str:
+    """About `size` bytes of source code, with something to escape in every six or so."""
+    text, words = "", VOCABULARY.split()
+    lines = ['\t\t"{}": "{}",\n', '\tif {} == "{}":\n', '\t\topen("C:\\\\{}\\\\{}")\r\n', "\t# {} {}\n"]
+    while len(text) < size:
+        text += rng.choice(lines).format(*rng.choices(words, k=2))
+    return text[:size].strip()
+
+
+def conversation(size: int, model: str, has_escapes: bool = False) -> bytes:
     """A body of exactly `size` bytes: short questions and longer answers, as in a chat."""
-    rng = random.Random(size)
+    rng, answer = random.Random(size), tool_output if has_escapes else prose
     turns = [
-        [{"role": "user", "content": prose(rng, 100)}, {"role": "assistant", "content": prose(rng, 800)}]
+        [{"role": "user", "content": prose(rng, 100)}, {"role": "assistant", "content": answer(rng, 800)}]
         for _ in range(min(size // KB, 500))
     ]
     history: list[Json] = []

@@ -8,13 +8,13 @@ from bench.search import rounds
 from bench.search.corpus import BATCH
 from bench.search.stores import Contender, Stores
 
-STORES = ["embedded", "postgres", "plain"]
+STORES = ["embedded", "postgres", "lancedb"]
 
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--stores", choices=STORES, nargs="*", default=STORES, help="plain is slow to fill")
+    parser.add_argument("--stores", choices=STORES, nargs="*", default=STORES)
     parser.add_argument("--baseline", type=Path, help="an older llmgw-kb, to run on its embedded store")
     parser.add_argument("--rounds", type=int, default=5, help="0 only fills the stores")
     parser.add_argument("--seconds", type=int, default=2, help="of each measurement")
@@ -30,7 +30,7 @@ def _options() -> argparse.Namespace:
 
 def main() -> None:
     options = _options()
-    names = options.stores + ["baseline"] * bool(options.baseline)
+    names = [it for it in STORES if it in options.stores] + ["baseline"] * bool(options.baseline)
     with (
         tempfile.TemporaryDirectory() as scratch,
         Stores((options.keep or Path(scratch)).resolve(), options.baseline, not options.no_rebuild) as stores,
@@ -43,7 +43,7 @@ def main() -> None:
             stores.fill(names, size)
             if not options.rounds:
                 continue
-            contenders = [it for name in names for it in stores.contenders(name, size)]
+            contenders = [stores.contender(name, size) for name in names]
             print(
                 rounds.speed(contenders + smallest, options.rounds, options.seconds), end="\n\n", flush=True
             )

@@ -11,12 +11,14 @@ from functools import cached_property
 from pathlib import Path
 
 from bench import process
-from bench.search import corpus, exact, filters, plain, rows, service
+from bench.search import corpus, exact, filters, lance, rows, service
 from bench.search.database import KeptPostgres
 from cache import say
 from harness.kb import Kb
 
 ASKED, CHECKED = 2000, 200
+# For the peer when it runs alone.
+USUAL_RECALL = 0.98
 NAMES = {"embedded": "llmgw, embedded", "postgres": "llmgw on Postgres", "baseline": "Baseline, embedded"}
 
 # Takes a number of clients and of seconds, and gives each query's seconds.
@@ -44,6 +46,8 @@ class Stores(ExitStack):
         self._requests = {kind: service.requests(questions, kind) for kind in ("", *filters.KINDS)}
         self._flags = ["--embeddings-url", self.enter_context(service.embeddings(questions)).url]
         self._started = time.monotonic()
+        # Of llmgw's vector search, by size. The peer is tuned to it.
+        self._recalls: dict[int, float] = {}
 
     @cached_property
     def _postgres(self) -> KeptPostgres:
@@ -73,6 +77,9 @@ class Stores(ExitStack):
             right.result()
         for store in empty:
             self._mark(store, size).touch()
+        if "lancedb" in stores and not self._mark("lancedb", size).exists():
+            lance.fill(self._folder / f"lancedb_{size}", size)
+            self._mark("lancedb", size).touch()
         # Or the writing of all that would be timed with the first start.
         os.sync()
         self._note(f"The stores of {size:,} passages are full")
@@ -91,9 +98,9 @@ class Stores(ExitStack):
         process.settle(kb)
         return starts
 
-    def contenders(self, store: str, size: int) -> list[Contender]:
-        if store == "plain":
-            return self._plain(size)
+    def contender(self, store: str, size: int) -> Contender:
+        if store == "lancedb":
+            return self._lancedb(size)
         kb = self._kb(store, size)
         self.push(kb)
         starts = self._starts(kb)
@@ -112,21 +119,15 @@ class Stores(ExitStack):
             if not kind or store != "baseline"
         }
         self._note(f"{NAMES[store]} has had its recall checked")
-        return [Contender(NAMES[store], size, {kind: load(kind) for kind in recalls}, recalls, kb, starts)]
+        self._recalls[size] = recalls[""]["vector"]
+        return Contender(NAMES[store], size, {kind: load(kind) for kind in recalls}, recalls, kb, starts)
 
-    def _plain(self, size: int) -> list[Contender]:
-        mark = self._mark("plain", size)
-        url = self._postgres.database(f"plain_{size}", is_new=not mark.exists())
-        if not mark.exists():
-            self._note(f"Filling plain Postgres with {size:,} passages")
-            plain.fill(url, size, self._questions)
-            mark.touch()
-        breadth, recall = plain.tune(url, exact.answers(size, self._checked)[""]["vector"])
-
-        def contender(words: str) -> Contender:
-            name = f"Plain Postgres, {words}, `ef_search` {breadth}"
-            return Contender(
-                name, size, {"": lambda *how: plain.load(url, words, ASKED, *how)}, {"": {"vector": recall}}
-            )
-
-        return [contender(words) for words in plain.WORDS]
+    def _lancedb(self, size: int) -> Contender:
+        peer = lance.Peer(self._folder / f"lancedb_{size}", self._questions)
+        right = exact.answers(size, self._checked)[""]
+        peer.tune(right["vector"], self._recalls.get(size, USUAL_RECALL))
+        name = "LanceDB, `nprobes` {}, `refine_factor` {}".format(*peer.tuning)
+        self._note(f"{name} is tuned")
+        # Its fusion is another, so the exact hybrid answers are not its own.
+        recalls = {mode: peer.recall(mode, right[mode]) for mode in ("vector", "text")}
+        return Contender(name, size, {"": peer.load}, {"": recalls})

@@ -5,11 +5,12 @@ import time
 
 import pytest
 
+from bench.process import cpu_seconds
 from harness import wait_for
 from harness.kb import route
 from restricting import changing_restrictions, put
 from stack import running
-from usage import cpu_seconds, growth, own_mib
+from usage import growth, own_mib
 
 REQUESTS = int(os.environ["SOAK_REQUESTS"])
 ROUNDS = 40

@@ -1,6 +1,5 @@
 """What a process uses, as Linux reports it."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -13,11 +12,6 @@ def own_mib(pid: int) -> float:
         sum(int(line.split()[1]) for line in lines if line.startswith(("RssAnon", "RssShmem", "VmSwap")))
         / 1024
     )
-
-
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def growth(samples: Sequence[float]) -> float:
