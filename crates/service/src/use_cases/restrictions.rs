@@ -140,14 +140,13 @@ impl Service {
     ) -> Result<DocumentReaders> {
         let catalog = admin.catalog();
         let collection = catalog.find_readable(&Caller::admin(), collection)?;
-        let document = self.store.documents(&collection.generation, name, 1).await?.pop();
         let missing = || Kind::NotFound.because(format!("no document {name:?}"));
-        let document = document.filter(|document| document.name == name).ok_or_else(missing)?;
+        let metadata = self.stored_metadata(collection, name).await?.ok_or_else(missing)?;
 
         let covering = catalog.restrictions_of(collection).filter(|restriction| restriction.covers(name));
         let restrictions =
             covering.map(|it| Condition { prefix: Some(it.prefix.clone()), readers: it.readers.clone() });
-        let own = own_readers(&document.metadata)
+        let own = own_readers(&metadata)
             .map(|it| Condition { prefix: None, readers: it.map(Into::into).collect() });
         let (judge, leading) = (
             Judge { catalog, collection, conditions: restrictions.chain(own).collect() },
@@ -192,10 +191,14 @@ impl Service {
         name: &str,
         metadata: &mut Metadata,
     ) -> Result<()> {
-        let earlier = self.store.documents(&collection.generation, name, 1).await?.pop();
-        let earlier = earlier.filter(|document| document.name == name);
-        metadata.extend(earlier.and_then(|mut document| document.metadata.remove_entry(READERS_FIELD)));
+        let earlier = self.stored_metadata(collection, name).await?;
+        metadata.extend(earlier.and_then(|mut earlier| earlier.remove_entry(READERS_FIELD)));
         Ok(())
+    }
+
+    async fn stored_metadata(&self, collection: &Collection, name: &str) -> Result<Option<Metadata>> {
+        let first = self.store.documents(&collection.generation, name, 1).await?.pop();
+        Ok(first.filter(|document| document.name == name).map(|document| document.metadata))
     }
 
     pub(super) async fn note_own_readers(
