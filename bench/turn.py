@@ -11,7 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,8 +28,12 @@ from harness.kb import MODEL
 from local_stack import Stack
 
 COLLECTION = "acme/chats"
+EMBEDDED = "llmgw_kb_embedded_messages_total"
 COMPLETION = {"choices": [{"index": 0, "message": {"role": "assistant", "content": "An answer."}}]}
 MODELS = {"data": [{"id": "chat", "max_model_len": 32_768}]}
+
+# An idle machine is woken for each request, and finds its caches cold. A busy one is not.
+CHATS_AT_ONCE = {"one at a time": 1, "8 chats at once": 8}
 
 Turn = list[Json]
 
@@ -50,54 +54,66 @@ def distinct_chats(data: Path) -> list[Json]:
     return list({chat["messages"][0]["content"]: chat for chat in chats}.values())
 
 
-def turns_of(chats: list[Json]) -> Iterator[Turn]:
-    for chat in chats:
-        yield from (chat["messages"][: place + 1] for place in mtrag.question_places(chat))
+def turns_of(chat: Json) -> list[Turn]:
+    return [chat["messages"][: place + 1] for place in mtrag.question_places(chat)]
+
+
+def questions_of(chats: list[Json]) -> list[str]:
+    return [turn[-1]["content"] for chat in chats for turn in turns_of(chat)]
+
+
+def metric(stack: Stack, name: str) -> float:
+    text = httpx.get(f"{stack.kb_url}/metrics", trust_env=False).raise_for_status().text
+    return sum(map(float, re.findall(rf"^{name}(?:{{.*}})? (\S+)$", text, re.MULTILINE)))
 
 
 class Gateway:
-    def __init__(self, stack: Stack, model: Upstream) -> None:
-        self._stack, self._model = stack, model
+    """Each has a key of its own, so the service remembers no question of another's."""
+
+    def __init__(self, stack: Stack, model: Upstream, at_once: int) -> None:
+        self._stack, self._model, self._at_once = stack, model, at_once
         key = stack.kb("key", "create", "acme")
         headers = {"Authorization": f"Bearer {key}", "X-Llmgw-Knowledge": COLLECTION}
         self._client = httpx.Client(headers=headers, trust_env=False, timeout=60)
 
-    def metric(self, name: str) -> float:
-        text = self._client.get(f"{self._stack.kb_url}/metrics").raise_for_status().text
-        return sum(map(float, re.findall(rf"^{name}(?:{{.*}})? (\S+)$", text, re.MULTILINE)))
-
-    def replay(self, turns: list[Turn]) -> Cost:
-        pids = [self._stack.pid(name) for name in ("envoy", "llmgw-kb")]
-        embedded, started = self.metric("llmgw_kb_embedded_messages_total"), [*map(cpu_seconds, pids)]
-        waits = [self._ask(turn) for turn in turns]
-        envoy, service = (1000 * (cpu_seconds(pid) - at) for pid, at in zip(pids, started, strict=True))
-        embedded = self.metric("llmgw_kb_embedded_messages_total") - embedded
-        return Cost(envoy / len(turns), service / len(turns), embedded / len(turns), waits)
-
-    def _ask(self, turn: Turn) -> float:
+    def replay(self, chats: list[Json]) -> Cost:
         self._model.reset()
-        body, started = json.dumps({"model": "chat", "messages": turn}), time.monotonic()
-        response = self._client.post(f"{self._stack.url}/v1/chat/completions", content=body)
-        waited = 1000 * (time.monotonic() - started)
-        given = [it.json["messages"] for it in self._model.requests if it.method == "POST"]
-        if response.headers.get("x-llmgw-retrieval") != "found" or "\n[1] " not in given[0][0]["content"]:
-            raise Failure(f"The model got no passages: {response.headers} {response.text}")
-        return waited
+        pids = [self._stack.pid(name) for name in ("envoy", "llmgw-kb")]
+        embedded, started = metric(self._stack, EMBEDDED), [*map(cpu_seconds, pids)]
+        with ThreadPoolExecutor(self._at_once) as pool:
+            waits = [wait for waits in pool.map(self._chat, chats) for wait in waits]
+        envoy, service = (1000 * (cpu_seconds(pid) - at) for pid, at in zip(pids, started, strict=True))
+        embedded = metric(self._stack, EMBEDDED) - embedded
+        given = [it.json["messages"][0]["content"] for it in self._model.requests if it.method == "POST"]
+        if sum("\n[1] " in text for text in given) != len(waits):
+            raise Failure("The model did not get passages for every turn")
+        return Cost(envoy / len(waits), service / len(waits), embedded / len(waits), waits)
+
+    def _chat(self, chat: Json) -> list[float]:
+        waits = []
+        for turn in turns_of(chat):
+            body, started = json.dumps({"model": "chat", "messages": turn}), time.monotonic()
+            response = self._client.post(f"{self._stack.url}/v1/chat/completions", content=body)
+            waits.append(1000 * (time.monotonic() - started))
+            if response.headers.get("x-llmgw-retrieval") != "found":
+                raise Failure(f"Nothing was found: {response.headers} {response.text}")
+        return waits
 
 
-def measure(gateway: Gateway, chats: list[Json], rounds: int) -> str:
+def measure(gateways: dict[str, Gateway], chats: list[Json], rounds: int) -> str:
     """Each round has chats of its own, so that no question is remembered from another."""
-    peer, shuffling = Peer(), random.Random(1)
-    new, again, alone = list[Cost](), list[Cost](), list[float]()
+    peer, shuffling, alone = Peer(), random.Random(1), list[float]()
+    new, again = ({name: list[Cost]() for name in gateways} for _ in range(2))
     shuffling.shuffle(chats)
     for number in range(rounds + 1):
-        turns = list(turns_of(chats[number :: rounds + 1]))
-        for part in shuffling.sample(["llmgw", "peer"], 2):
-            if part == "peer":
-                alone.append(1000 * peer.embed([turn[-1]["content"] for turn in turns])[1] / len(turns))
+        some = chats[number :: rounds + 1]
+        for name in shuffling.sample([*gateways, "peer"], len(gateways) + 1):
+            if name == "peer":
+                questions = questions_of(some)
+                alone.append(1000 * peer.embed(questions)[1] / len(questions))
             else:
-                new.append(gateway.replay(turns))
-                again.append(gateway.replay(turns))
+                new[name].append(gateways[name].replay(some))
+                again[name].append(gateways[name].replay(some))
 
     def row(name: str, costs: list[Cost]) -> list[str]:
         both = [it.envoy_ms + it.service_ms for it in costs]
@@ -122,7 +138,8 @@ def measure(gateway: Gateway, chats: list[Json], rounds: int) -> str:
         "Wait, ms: p50 / p99",
     ]
     # The first round is a warm-up.
-    rows = [row("A new turn", new[1:]), row("A retry, or a step of a tool loop", again[1:])]
+    kinds = {"A new turn": new, "A retry": again}
+    rows = [row(f"{kind}, {name}", costs[name][1:]) for kind, costs in kinds.items() for name in gateways]
     return table(header, [*rows, ["The peer: the question alone", "1", "", "", spread(alone[1:], 2), "", ""]])
 
 
@@ -149,13 +166,13 @@ def main() -> None:
         seconds = cpu_seconds(stack.pid("llmgw-kb")) - before
         print(f"That took {time.monotonic() - started:.0f} s, and {seconds:.0f} s of the service's CPU")
         stack.start_envoy(stack.envoy_config(model.url))
-        gateway = Gateway(stack, model)
-        wait_for(lambda: not gateway.metric("llmgw_kb_indexes_unsettled"), "the index to be merged", 600)
-        sizes = [len(token_ids(turn[-1]["content"])) for turn in turns_of(chats)]
+        gateways = {name: Gateway(stack, model, at_once) for name, at_once in CHATS_AT_ONCE.items()}
+        wait_for(lambda: not metric(stack, "llmgw_kb_indexes_unsettled"), "the index to be merged", 600)
+        sizes = [len(token_ids(question)) for question in questions_of(chats)]
         print(
             f"{len(chats)} chats, {len(sizes)} questions of {statistics.mean(sizes):.0f} tokens on average\n"
         )
-        print(measure(gateway, chats, options.rounds))
+        print(measure(gateways, chats, options.rounds))
 
 
 if __name__ == "__main__":
