@@ -57,6 +57,15 @@ pub fn is_quicker_to_scan(postings: &[Posting], slots: &[usize]) -> bool {
 
 /// Calls `found` with the index in `slots` and the count of each slot that has a posting.
 pub fn find_each(postings: &[Posting], slots: &[usize], mut found: impl FnMut(usize, u8)) {
+    // A rare term has fewer postings than a search has candidates, so it takes fewer searches the other way round.
+    if 2 * postings.len() < slots.len() && slots.is_sorted_by(|first, second| first < second) {
+        for &posting in postings {
+            if let Ok(at) = slots.binary_search(&slot_of(posting)) {
+                found(at, count_of(posting));
+            }
+        }
+        return;
+    }
     seek_each(postings, slots, |at, position| {
         if slot_of(postings[position]) == slots[at] {
             found(at, count_of(postings[position]));

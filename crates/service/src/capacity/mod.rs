@@ -22,6 +22,8 @@ pub const MIN_READER_BYTES: usize = 64 << 20;
 
 /// The longest that a call to the store keeps a core from its own tenant's searches.
 const STORE_TURN: Duration = Duration::from_millis(100);
+/// Tokenising a question up to this size takes less time than handing it to another thread.
+const SHORT_QUESTION_BYTES: usize = 512;
 
 pub struct Capacity {
     /// For the loaded indexes. Most of it is mapped files, which the kernel takes back under pressure.
@@ -99,6 +101,16 @@ impl Capacity {
         let turn = tokio::time::timeout(QUESTION_WAIT, self.questions.turn(tenant)).await;
         let turn = turn.map_err(|_| Error::overloaded("the embedder is overloaded"))?;
         run(Priority::Interactive, Some(turn), |_| work()).await
+    }
+
+    /// Fits questions to a model's window. `bytes` is the size of the longest.
+    pub async fn tokenise<T: Send + 'static>(
+        &self,
+        tenant: &str,
+        bytes: usize,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if bytes <= SHORT_QUESTION_BYTES { work() } else { self.on_question(tenant, work).await }
     }
 
     /// A large call to the store cannot run at a low priority, since a revocation may be waiting behind it. So

@@ -137,13 +137,14 @@ impl Service {
         let embedder = &self.embedder(model, *precision).await?;
         let window = &embedder.window(name, *max_tokens).await?;
         let embed = |text: &str| {
+            let bytes = text.len();
             let (window, prefix, text) = (window.clone(), query_prefix.clone(), text.to_owned());
             let fit = move || {
                 let text = format!("{prefix}{}", window.after(&prefix).fit(&text));
                 Ok((window.size(&text), text))
             };
             async move {
-                let (tokens, text) = self.capacity.on_question(tenant, fit).await?;
+                let (tokens, text) = self.capacity.tokenise(tenant, bytes, fit).await?;
                 let vectors = embedder.embed(tenant, name, vec![text], Urgency::Question).await?;
                 self.metrics.embedded_messages.inc();
                 Ok(Message { vector: vectors.concat(), tokens })

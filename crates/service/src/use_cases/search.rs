@@ -33,8 +33,6 @@ use std::{collections::BTreeSet, time::Instant};
 const DEPTH: usize = 100;
 /// A search starts again when a write replaces one of its passages under it.
 pub const TRIES: usize = 20;
-/// A longer question takes long enough to tokenise that it has to wait for its turn.
-const SHORT_QUESTION_BYTES: usize = 512;
 
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Hit {
@@ -262,13 +260,13 @@ impl Service {
             return Ok(self.embed_chat(tenant, None, record, &messages).await?.vectors);
         }
         let embedder = &self.embedder(record, model.precision).await?;
-        let is_short = queries.iter().all(|query| query.text.len() <= SHORT_QUESTION_BYTES);
+        let longest = queries.iter().map(|query| query.text.len()).max().unwrap_or(0);
         let attempt = |window: Window| async move {
             let (prefix, queries) = (model.query_prefix.clone(), queries.to_vec());
             let fit = move || {
                 Ok(queries.iter().map(|query| format!("{prefix}{}", window.fit(&query.text))).collect())
             };
-            let texts = if is_short { fit()? } else { self.capacity.on_question(tenant, fit).await? };
+            let texts = self.capacity.tokenise(tenant, longest, fit).await?;
             embedder.embed(tenant, &model.name, texts, Urgency::Question).await
         };
         let window = embedder.window(&model.name, model.max_tokens).await?;
