@@ -6,6 +6,7 @@ mod conformance;
 mod error;
 mod generations;
 pub mod limits;
+mod lock;
 mod log;
 mod postgres;
 mod records;
@@ -17,6 +18,7 @@ mod usage;
 pub mod vector;
 
 pub use error::{Error, Result};
+pub use lock::FolderLock;
 pub use log::{AddedDocument, AddedPassage, Changes, Cursor, Head, Page, Position};
 pub use postgres::{Postgres, Server};
 pub use records::{Document, DocumentInfo, EmbeddedPassage, NewPassage, Pending, Size, TextHash};

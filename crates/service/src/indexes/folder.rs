@@ -1,9 +1,10 @@
 //! Where this process keeps the files of its indexes.
 
 use llmgw_index::Directory;
+use llmgw_store::FolderLock;
 use std::{
     collections::HashSet,
-    fs::{self, DirBuilder, File, TryLockError},
+    fs::{self, DirBuilder},
     io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
@@ -14,7 +15,7 @@ const PREFIX: &str = "replica-";
 
 pub struct Folder {
     path: PathBuf,
-    _lock: File,
+    _lock: FolderLock,
 }
 
 impl Folder {
@@ -32,12 +33,7 @@ impl Folder {
     }
 
     fn lock(path: PathBuf) -> io::Result<Option<Self>> {
-        let lock = File::create(path.join("lock"))?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Some(Self { path, _lock: lock })),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause),
-        }
+        Ok(FolderLock::take(&path)?.map(|lock| Self { path, _lock: lock }))
     }
 
     /// The subfolders beside this one that have files, and that no process has. Each is locked until it is dropped.

@@ -2,9 +2,10 @@
 
 use super::{catalog, erasure};
 use crate::error::{Error, Result};
+use crate::lock::FolderLock;
 use rusqlite::{Connection, ErrorCode};
 use std::{
-    fs::{self, DirBuilder, File, TryLockError},
+    fs::{self, DirBuilder, File},
     io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
@@ -27,19 +28,15 @@ pub struct Database {
     /// Open for as long as any connection: closing it would release SQLite's locks on the same file.
     pub file: File,
     /// This process keeps the catalog in memory, so a second one must not write.
-    _lock: File,
+    _lock: FolderLock,
 }
 
 impl Database {
     pub fn open(folder: &Path) -> Result<Self> {
         let unusable = |cause| Error::Failed(format!("cannot use {}: {cause}", folder.display()));
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unusable)?;
-        let lock = File::create(folder.join("lock")).map_err(unusable)?;
-        lock.try_lock().map_err(|cause| match cause {
-            TryLockError::WouldBlock => {
-                Error::Failed(format!("another llmgw-kb is already serving {}", folder.display()))
-            }
-            TryLockError::Error(cause) => unusable(cause),
+        let lock = FolderLock::take(folder).map_err(unusable)?.ok_or_else(|| {
+            Error::Failed(format!("another llmgw-kb is already serving {}", folder.display()))
         })?;
         let path = folder.join("llmgw.sqlite");
         migrate(&path).map_err(|cause| Error::Failed(format!("{}: {cause}", path.display())))?;
