@@ -125,8 +125,7 @@ fn samples_give_no_less_than_the_whole_body_and_little_more() {
     }
     ratios.sort_by(f64::total_cmp);
     let (least, median, most) = (ratios[0], ratios[150], ratios[299]);
-    println!("least {least:.3}, median {median:.3}, most {most:.3}");
-    assert!(least >= 0.99 && median <= 1.06 && most <= 1.25, "{least} {median} {most}");
+    assert!(least >= 1.0 && median <= 1.04 && most <= 1.3, "{least} {median} {most}");
 }
 
 #[test]
