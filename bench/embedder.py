@@ -2,6 +2,7 @@
 
 import argparse
 import base64
+import itertools
 import os
 import random
 import tempfile
@@ -72,10 +73,12 @@ def compare(variants: dict[str, Variant], texts: list[str], rounds: int, size: i
 def scaling(folder: Path, texts: list[str], rounds: int, size: int) -> str:
     """Passages a second by the clock. Two peers that share nothing show what the machine's cores allow."""
     cores, peer, shuffling = sorted(os.sched_getaffinity(0)), Peer(), random.Random(2)
+    numbers = itertools.count()
 
     def ingest(kb: Kb, some: list[str]) -> Callable[[], int]:
-        # A new collection, so that no stored vector is used again.
-        collection = kb.collection()
+        # A new collection, so that no stored vector is used again. It is the same tenant's, or a core would be
+        # kept free for the one before.
+        collection = kb.collection(path=f"acme/docs-{next(numbers)}")
         return lambda: int(
             kb.put(collection, "all.txt", "\n\n".join(some)).raise_for_status().json()["embedded"]
         )
@@ -93,6 +96,7 @@ def scaling(folder: Path, texts: list[str], rounds: int, size: int) -> str:
             os.sched_setaffinity(0, cores[:count])
             services.append(running.enter_context(Kb(folder / f"cores-{count}")))
             services[-1]("model", "add", MODEL)
+            services[-1]("scope", "add", "acme")
         os.sched_setaffinity(0, cores)
         rates: list[list[float]] = [[], [], [], []]
         for _ in range(rounds):

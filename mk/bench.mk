@@ -14,7 +14,7 @@ bench-filter: wasm build-bench ## What the filter costs in Envoy, beside a floor
 	@$(BENCH_PYTHON) bench.filter --chart dist/bench/performance.svg $(BENCH_ARGS)
 
 bench-search: kb ## Each store's search beside LanceDB, at 100,000 and 1,000,000 passages
-	@$(call bench_in,lancedb-python) bench.search $(BENCH_ARGS)
+	@export LANCEDB_LOG=error && $(call bench_in,lancedb-python) bench.search $(BENCH_ARGS)
 
 bench-tenants: kb ## What a tenant's flood costs another, and `apply` up to 20,000 tenants
 	@$(BENCH_PYTHON) bench.tenants $(BENCH_ARGS)

@@ -2,9 +2,12 @@
 
 use super::fair::Permit;
 use crate::error::Result;
-use std::sync::{
-    Arc, LazyLock,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread::available_parallelism,
 };
 use tokio::{
     runtime::{Builder, Handle, Runtime},
@@ -27,8 +30,10 @@ impl Drop for SetOnDrop {
     }
 }
 
+/// Counted once, as counting reads several of the kernel's files.
 pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    static CORES: LazyLock<usize> = LazyLock::new(|| available_parallelism().map_or(1, usize::from));
+    *CORES
 }
 
 /// Lowers the priority of the calling thread. Only Linux can do that for one thread.

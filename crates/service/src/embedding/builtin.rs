@@ -173,7 +173,10 @@ impl Embedder for Loaded {
                 }
             }
         };
-        stream::iter(texts).map(embed).buffered(cores()).try_collect().await
+        // The vectors are taken in order, so a core that ends a short passage needs others to go on with while
+        // a long one is under way. A question that waited here would use up its time for a turn.
+        let ahead = if urgency == Urgency::Document { 4 * cores() } else { cores() };
+        stream::iter(texts).map(embed).buffered(ahead).try_collect().await
     }
 
     async fn window(&self, _model: &str, max_tokens: u32) -> Result<Window> {
