@@ -7,10 +7,12 @@ import os
 import random
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy
 from huggingface_hub import hf_hub_download
@@ -22,7 +24,10 @@ from bench.process import cpu_seconds
 from harness.kb import MODEL, MODEL_FOLDER, Kb
 
 FLOAT32, INT8 = "ONNX Runtime, float32", "ONNX Runtime, 8 bits"
+# Enough that some are embedded while others are cut or stored, as when `llmgw-kb ingest` sends a folder.
+DOCUMENTS_AT_ONCE = 16
 
+Result = TypeVar("Result")
 # It gives the texts' vectors, and the CPU seconds that they took.
 Variant = Callable[[Sequence[str]], tuple[Vectors, float]]
 
@@ -70,44 +75,51 @@ def compare(variants: dict[str, Variant], texts: list[str], rounds: int, size: i
     return table(header, rows)
 
 
+def in_threads(threads: int, work: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
+
 def scaling(folder: Path, texts: list[str], rounds: int, size: int) -> str:
     """Passages a second by the clock. Two peers that share nothing show what the machine's cores allow."""
     cores, peer, shuffling = sorted(os.sched_getaffinity(0)), Peer(), random.Random(2)
-    numbers = itertools.count()
+    numbers, services = itertools.count(), dict[int, Kb]()
 
-    def ingest(kb: Kb, some: list[str]) -> Callable[[], int]:
-        # A new collection, so that no stored vector is used again. It is the same tenant's, or a core would be
-        # kept free for the one before.
-        collection = kb.collection(path=f"acme/docs-{next(numbers)}")
-        return lambda: int(
-            kb.put(collection, "all.txt", "\n\n".join(some)).raise_for_status().json()["embedded"]
-        )
+    def ingest(documents: int, count: int, some: list[str]) -> Callable[[], int]:
+        # A new collection, so that no stored vector is used again. It is the same tenant's, or a core
+        # would be kept free for the one before.
+        collection = services[count].collection(path=f"acme/docs-{next(numbers)}")
+
+        def put(number: int) -> int:
+            response = services[count].put(collection, f"{number}.txt", "\n\n".join(some[number::documents]))
+            return int(response.raise_for_status().json()["embedded"])
+
+        return lambda: sum(in_threads(documents, put, range(documents)))
 
     def peers(count: int, some: list[str]) -> Callable[[], int]:
-        def run() -> int:
-            with ThreadPoolExecutor(count) as pool:
-                return len(list(pool.map(peer.embed, [[text] for text in some])))
+        return lambda: len(in_threads(count, peer.embed, [[text] for text in some]))
 
-        return run
-
+    jobs: dict[str, Callable[[int, list[str]], Callable[[], int]]] = {
+        f"llmgw, ingesting {DOCUMENTS_AT_ONCE} documents at once": partial(ingest, DOCUMENTS_AT_ONCE),
+        "llmgw, ingesting one document": partial(ingest, 1),
+        FLOAT32: peers,
+    }
+    rates = {(name, count): list[float]() for name in jobs for count in (1, 2)}
     with ExitStack() as running:
-        services = []
         for count in (1, 2):
             os.sched_setaffinity(0, cores[:count])
-            services.append(running.enter_context(Kb(folder / f"cores-{count}")))
-            services[-1]("model", "add", MODEL)
-            services[-1]("scope", "add", "acme")
+            services[count] = running.enter_context(Kb(folder / f"cores-{count}"))
+            services[count]("model", "add", MODEL)
+            services[count]("scope", "add", "acme")
         os.sched_setaffinity(0, cores)
-        rates: list[list[float]] = [[], [], [], []]
         for _ in range(rounds):
             some = shuffling.sample(texts, size)
-            jobs = [*(ingest(kb, some) for kb in services), peers(1, some), peers(2, some)]
-            for at in shuffling.sample(range(4), 4):
-                started, passages = time.monotonic(), jobs[at]()
-                rates[at].append(passages / (time.monotonic() - started))
+            for name, count in shuffling.sample([*rates], len(rates)):
+                job, started = jobs[name](count, some), time.monotonic()
+                rates[name, count].append(job() / (time.monotonic() - started))
     rows = [
-        [name, spread(one, 0), spread(two, 0), ratios(two, one)]
-        for name, (one, two) in [("llmgw, `int8`, ingesting", rates[:2]), (FLOAT32, rates[2:])]
+        [name, spread(rates[name, 1], 0), spread(rates[name, 2], 0), ratios(rates[name, 2], rates[name, 1])]
+        for name in jobs
     ]
     return table(["Passages a second", "One core", "Two cores", "Times one"], rows)
 
@@ -138,7 +150,7 @@ def main() -> None:
             )
             print(compare(variants, texts, arguments.rounds, 16, at_once), flush=True)
         if len(os.sched_getaffinity(0)) > 1:
-            print(f"\n{scaling(Path(folder), passages, arguments.rounds, 64)}")
+            print(f"\n{scaling(Path(folder), passages, arguments.rounds, 128)}")
 
 
 if __name__ == "__main__":

@@ -10,12 +10,20 @@ use crate::{
     trace,
 };
 use async_trait::async_trait;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use llmgw_catalog::{Pooling, Precision, Weights};
 use llmgw_embed::Located;
 use parking_lot::Mutex;
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    iter,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use tokio::{runtime::Handle, sync::OnceCell};
+
+/// After this long, a core that embeds a document starts no further text before others have had their turn.
+const BULK_TURN: Duration = Duration::from_millis(50);
 
 type Model = Arc<llmgw_embed::Embedder>;
 /// A model's name, and what decides its vectors: the files' digest, the pooling and the precision.
@@ -151,6 +159,32 @@ impl Builtin {
     }
 }
 
+impl Loaded {
+    /// Each core takes the next text for as long as its turn lasts. With a turn for each text, the kernel often
+    /// wakes the next thread on the core that is busy, and leaves the other idle.
+    async fn embed_in_bulk(&self, tenant: &str, texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
+        let lanes = cores().min(texts.len());
+        let waiting = Arc::new(Mutex::new(texts.into_iter().enumerate()));
+        let lane = |_| async {
+            let mut done = Vec::new();
+            while waiting.lock().len() > 0 {
+                let (model, waiting) = (self.model.clone(), waiting.clone());
+                let turn = self.capacity.in_bulk(tenant, move |_| {
+                    let started = Instant::now();
+                    let next = || if started.elapsed() < BULK_TURN { waiting.lock().next() } else { None };
+                    let embed = |(at, text): (usize, String)| Ok((at, model.embed(&text)?));
+                    iter::from_fn(next).map(embed).collect::<Result<Vec<_>>>()
+                });
+                done.extend(turn.await?);
+            }
+            Ok::<_, Error>(done)
+        };
+        let mut done: Vec<_> = try_join_all((0..lanes).map(lane)).await?.into_iter().flatten().collect();
+        done.sort_unstable_by_key(|(at, _)| *at);
+        Ok(done.into_iter().map(|(_, vector)| vector).collect())
+    }
+}
+
 #[async_trait]
 impl Embedder for Loaded {
     async fn embed(
@@ -160,23 +194,15 @@ impl Embedder for Loaded {
         texts: Vec<String>,
         urgency: Urgency,
     ) -> Result<Vec<Vec<f32>>> {
-        if urgency == Urgency::Question {
-            trace::note_model(model);
+        if urgency == Urgency::Document {
+            return self.embed_in_bulk(tenant, texts).await;
         }
+        trace::note_model(model);
         let embed = |text: String| {
             let model = self.model.clone();
-            let embed = move || Ok(model.embed(&text)?);
-            async move {
-                match urgency {
-                    Urgency::Question => self.capacity.on_question(tenant, embed).await,
-                    Urgency::Document => self.capacity.in_bulk(tenant, move |_| embed()).await,
-                }
-            }
+            self.capacity.on_question(tenant, move || Ok(model.embed(&text)?))
         };
-        // The vectors are taken in order, so a core that ends a short passage needs others to go on with while
-        // a long one is under way. A question that waited here would use up its time for a turn.
-        let ahead = if urgency == Urgency::Document { 4 * cores() } else { cores() };
-        stream::iter(texts).map(embed).buffered(ahead).try_collect().await
+        stream::iter(texts).map(embed).buffered(cores()).try_collect().await
     }
 
     async fn window(&self, _model: &str, max_tokens: u32) -> Result<Window> {
