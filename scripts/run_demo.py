@@ -21,7 +21,7 @@ from local_stack import DEMO_KB, KB, LLAMA_MODEL, STOP_SIGNALS, Stack, open_url
 
 COLLECTION = "acme/handbook"
 KNOWLEDGE = {"X-Llmgw-Knowledge": "handbook"}
-HANDBOOK_QUESTION = "How many days of paid holiday does an Acme employee get?"
+HANDBOOK_QUESTION = "How many days of paid holiday do I get at Acme?"
 UP_FOLDER = Path(os.environ.get("LLMGW_UP_DIR") or ROOT / ".up").resolve()
 PREFERRED_PORT = 10000
 
