@@ -42,6 +42,13 @@ def record(kb, name):
     return next(model for model in kb("model", "list") if model["name"] == name)
 
 
+def test_texts_that_several_cores_embed_get_their_own_vectors(kb):
+    # Long and short ones alternate, so they end out of order, and they outlast a core's turn.
+    texts = [f"{number}. {TEXTS[number % len(TEXTS)]}" for number in range(60)]
+    alone = numpy.concatenate([vectors(kb, MODEL, [text]) for text in texts])
+    assert numpy.array_equal(vectors(kb, MODEL, texts), alone)
+
+
 def test_a_new_model_runs_in_8_bits_and_gives_nearly_the_graphs_vectors(kb, tmp_path):
     files = b"".join((MODEL_FOLDER / name).read_bytes() for name in ("onnx/model.onnx", "tokenizer.json"))
     weights = record(kb, MODEL)["weights"]
