@@ -103,6 +103,7 @@ impl Service {
             }
             None => {}
         }
+        let longest = texts.iter().map(String::len).max().unwrap_or(0);
         let urgency = if texts.len() <= MAX_URGENT_INPUTS { Urgency::Question } else { Urgency::Document };
         let embedder = self.embedder(record, model.precision).await?;
         let (window, prefix) =
@@ -116,7 +117,7 @@ impl Service {
             Ok((texts.iter().map(|text| window.size(text)).sum(), texts))
         };
         let (tokens, texts) = match urgency {
-            Urgency::Question => self.capacity.on_question(&tenant, fit).await?,
+            Urgency::Question => self.capacity.tokenise(&tenant, longest, fit).await?,
             Urgency::Document => self.capacity.in_bulk(&tenant, move |_| fit()).await?,
         };
         let vectors =
